@@ -9,6 +9,7 @@
 #pragma once
 
 #include "config/options.h"
+#include "core/os/overflow.h"
 #include "engine/commit_marker.h"
 #include "engine/event_time.h"
 #include "engine/piece.h"
@@ -57,6 +58,7 @@ struct connector_context {
     bool real_time;                /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
     const struct cancel *stopping; /* No call may block for more than a second after this is set. */
     struct sink_op *sink_op;       /* Sinks: for engine/refusals.h. */
+    struct room room;              /* Sinks: their own share of memory_limit, for buffers and open writers. */
 };
 
 /* A source's answer to "what would the next batch read?". The engine zeroes it before asking. */

@@ -32,8 +32,7 @@ bool op_push_passing(struct op *op, struct piece *piece, size_t input, const str
     return op_emit(op, piece, batch);
 }
 
-/* A batch with no slots but `rows`, since a step takes memory for every slot. */
-static const struct batch *batch_of_rows(struct arena *arena, const struct batch *batch, struct selection rows) {
+const struct batch *batch_of_rows(struct arena *arena, const struct batch *batch, struct selection rows) {
     struct batch *part = batch_descend(arena, batch, batch->schema, rows.rows, rows.count);
     for (size_t i = 0; i < batch->schema->field_count; i++)
         if (batch->columns[i]) part->columns[i] = column_gather(arena, batch->columns[i], rows.rows, rows.count);

@@ -187,6 +187,9 @@ void op_defer(struct op *op, struct piece *piece, void *item);
 /* Takes the queue, oldest first. */
 void **op_take_deferred(struct op *op, struct piece *piece, size_t *count);
 
+/* A batch with no slots but `rows`, since a step takes memory for every slot. */
+const struct batch *batch_of_rows(struct arena *arena, const struct batch *batch, struct selection rows);
+
 /* Starts evaluating expressions over `batch`. */
 struct eval op_eval(const struct piece *piece, const struct batch *batch);
 /*

@@ -10,6 +10,8 @@
 void provenance_append(struct buffer *out, const struct batch *batch);
 /* Appends the provenance of one of those rows alone, in which it has index 0. */
 void provenance_append_one(struct buffer *out, struct str provenance, uint32_t index);
+/* The source's text for one of those rows. The rows that were made of one record give the same view. */
+struct str provenance_record(struct arena *arena, struct str provenance, uint32_t index);
 
 struct refusal {
     uint64_t number;       /* Any that is the row's own within its batch. To refuse it again replaces the first. */

@@ -192,9 +192,10 @@ static bool read_rows(struct checkpoint_reader *reader, const struct stored_parq
     for (size_t kind = 0; kind < COUNT_OF(needed); kind++) needed[kind] = reader->kinds >> kind & 1;
     if (!parquet_select(parquet, delta_action_schema(reader->arena, DELTA_SIDECAR), needed, err)) return false;
     AUTO_ARENA struct arena *arena = arena_new();
-    for (struct parquet_row_range stretch; parquet_claim(parquet, &stretch); arena_reset(arena)) {
+    for (struct parquet_row_range stretch = {0}; parquet_next_part(&stretch) || parquet_claim(parquet, &stretch);
+         arena_reset(arena)) {
         struct parquet_rows rows;
-        if (!parquet_decode(parquet, &stretch, arena, NULL, &rows, err)) return false;
+        if (!parquet_decode_part(parquet, &stretch, arena, NULL, &rows, err)) return false;
         for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)
             if (rows.failures[row]) return error_set(err, ERR_DATA, "%s", rows.failures[row]);
         if (delta_actions_from_rows(rows.batch, stretch.first_row, &stats, arena, pass_on, reader, err)) continue;

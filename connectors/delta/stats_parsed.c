@@ -19,10 +19,11 @@ bool stats_parsed_text(struct stats_parsed *stats, int64_t row, struct arena *ar
     if (!stats->arena && !start(stats, err)) return false;
     if (!stats->schema) return true;
     while (row >= stats->stretch.first_row + stats->stretch.rows) {
-        if (!parquet_claim(stats->reader, &stats->stretch))
+        if (!parquet_next_part(&stats->stretch) && !parquet_claim(stats->reader, &stats->stretch))
             return error_set(err, ERR_DATA, "it changed while it was being read");
         arena_reset(stats->rows_arena);
-        if (!parquet_decode(stats->reader, &stats->stretch, stats->rows_arena, NULL, &stats->rows, err)) return false;
+        if (!parquet_decode_part(stats->reader, &stats->stretch, stats->rows_arena, NULL, &stats->rows, err))
+            return false;
     }
     /* A bound that could not be converted, such as a string that was cut inside a character, is null by now. */
     const struct column *column = stats->rows.batch->columns[0]->children;

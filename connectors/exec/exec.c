@@ -74,12 +74,14 @@ static bool exec_encode(struct sink *base, struct piece *piece, const struct bat
 struct input {
     char *path;
     int fd;
+    const struct cancel *stopping;
 };
 
 static void input_close(struct input *input) { fd_close(&input->fd); }
 
 static bool write_record(void *context, struct str record, struct error *err) {
     const struct input *input = context;
+    if (cancel_is_set(input->stopping)) return error_cancelled(err);
     return fs_write(input->fd, record.data, record.length, input->path, err);
 }
 
@@ -126,7 +128,7 @@ static bool await_success(const struct exec *exec, struct child *child, struct c
 static bool exec_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     const struct exec *exec = (struct exec *)base;
     AUTO_ARENA struct arena *arena = arena_new();
-    CLEANUP(input_close) struct input input = {.fd = -1};
+    CLEANUP(input_close) struct input input = {.fd = -1, .stopping = exec->spooled.spool.context->stopping};
     struct program program = program_for(exec, marker, arena);
     struct child child;
     if (!write_input(&exec->spooled.spool, marker, receipt, &input, arena, err) ||

@@ -132,7 +132,8 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
     clear_batch(sink);
     sink->staging.marker = marker;
     if (sink->layout)
-        sink->writer = sink->writer_type->writer_new(sink->layout, (struct file_output){append_bytes, &sink->staging});
+        sink->writer = sink->writer_type->writer_new(sink->layout, (struct file_output){append_bytes, &sink->staging},
+                                                     sink->committer.context->room);
 }
 
 static const struct str *compressed_lines(const struct files_sink *sink, struct arena *arena, const struct batch *batch,

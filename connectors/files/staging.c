@@ -1,6 +1,7 @@
 #include "connectors/files/staging.h"
 
 #include "core/base/crash_point.h"
+#include "engine/sink_memory.h"
 
 /* Writes that are this large, and aligned, let the kernel handle the file in few large pages. */
 #define WRITE_SIZE ((size_t)512 << 10)
@@ -39,6 +40,7 @@ bool staging_append(struct staging *staging, struct str folder, struct str bytes
         ARENA_PUSH(arena, staging->files, count, ARENA_NEW(arena, struct staged_file));
         staging->files[number]->number = number;
         keep(staging, staging->files[number], staging->header);
+        if (!sink_check_file_list(count, count * SINK_FILE_BYTES, err)) return false;
     }
     struct staged_file *file = staging->files[number];
     size_t end = file->size + file->waiting.length, room = WRITE_SIZE - end % WRITE_SIZE;
@@ -49,7 +51,7 @@ bool staging_append(struct staging *staging, struct str folder, struct str bytes
         bytes = (struct str){bytes.data + bytes.length - rest, rest};
     }
     keep(staging, file, bytes);
-    if (staging->buffered <= MAX_BUFFERED) return true;
+    if (staging->buffered <= room_bytes(room_part(staging->committer->context->room, 2), MAX_BUFFERED)) return true;
     for (size_t i = 0; i < count; i++) {
         if (staging->files[i]->waiting.length && !write_out(staging, staging->files[i], STR(""), err)) return false;
         buffer_free(&staging->files[i]->waiting);
@@ -65,6 +67,7 @@ bool staging_finish(struct staging *staging, const char *extension, struct buffe
     for (size_t i = 0; i < count; i++) {
         struct staged_file *file = staging->files[i];
         if (!write_out(staging, file, STR(""), err) || !storage_upload_finish(&file->upload, 1, err)) return false;
+        buffer_free(&file->waiting);
         buffer_append(receipt, staging->folders.names[i].data, staging->folders.names[i].length + 1);
     }
     CRASH_POINT("files_written");

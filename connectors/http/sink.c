@@ -88,22 +88,18 @@ static void http_begin(struct sink *base, struct commit_marker marker) {
     spooled_begin(base, marker);
 }
 
-static bool http_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
-    const struct str *objects =
-        encode_messages(((struct http_sink *)base)->encoder, piece->arena, batch, batch->selection);
-    struct buffer *rows = *chunk = ARENA_NEW(piece->arena, struct buffer);
-    rows->arena = piece->arena;
-    struct buffer provenance = {.arena = piece->arena};
-    struct batch one = *batch;
-    for (uint32_t i = 0; i < batch->selection.count; i++) {
-        one.selection = (struct selection){&batch->selection.rows[i], 1};
-        provenance.length = 0;
-        provenance_append(&provenance, &one);
-        struct row_head head = {(uint32_t)objects[i].length, (uint32_t)provenance.length};
-        buffer_append(rows, &head, sizeof head);
-        buffer_append(rows, objects[i].data, objects[i].length);
-        buffer_append(rows, provenance.data, provenance.length);
-    }
+struct chunk {
+    const struct str *objects;
+    uint32_t count;
+    struct buffer provenance;
+};
+
+static bool http_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **result) {
+    struct chunk *chunk = *result = ARENA_NEW(piece->arena, struct chunk);
+    *chunk = (struct chunk){encode_messages(((struct http_sink *)base)->encoder, piece->arena, batch, batch->selection),
+                            batch->selection.count,
+                            {.arena = piece->arena}};
+    provenance_append(&chunk->provenance, batch);
     return true;
 }
 
@@ -124,15 +120,29 @@ static bool end_request(struct http_sink *sink, struct error *err) {
     return spooled;
 }
 
-static bool http_append(struct sink *base, void *chunk, struct error *err) {
+static void add_row(struct buffer *request, const struct chunk *chunk, uint32_t index) {
+    struct row_head head = {(uint32_t)chunk->objects[index].length};
+    size_t start = request->length;
+    buffer_append(request, &head, sizeof head);
+    buffer_append(request, chunk->objects[index].data, head.json_length);
+    provenance_append_one(request, buffer_str(&chunk->provenance), index);
+    head.provenance_length = (uint32_t)(request->length - start - sizeof head - head.json_length);
+    memcpy(request->data + start, &head, sizeof head);
+}
+
+static bool http_append(struct sink *base, void *encoded, struct error *err) {
     struct http_sink *sink = (struct http_sink *)base;
+    const struct chunk *chunk = encoded;
     int64_t max_rows = sink->options->body == BODY_ROW ? 1 : sink->options->max_rows;
-    struct spooled_row row;
-    for (struct str rest = buffer_str(chunk); take_row(&rest, &row);) {
-        int64_t bytes = (int64_t)row.json.length + 1;
-        bool full = sink->request_rows == max_rows || sink->request_bytes + bytes > sink->options->max_bytes;
+    const struct connector_context *context = sink->spooled.spool.context;
+    size_t most_held = room_bytes(room_part(context->room, 2), SIZE_MAX);
+    for (uint32_t i = 0; i < chunk->count; i++) {
+        if (cancel_is_set(context->stopping)) return error_cancelled(err);
+        int64_t bytes = (int64_t)chunk->objects[i].length + 1;
+        bool full = sink->request_rows == max_rows || sink->request_bytes + bytes > sink->options->max_bytes ||
+                    sink->request.length > most_held;
         if (full && sink->request_rows && !end_request(sink, err)) return false;
-        buffer_append(&sink->request, row.whole.data, row.whole.length);
+        add_row(&sink->request, chunk, i);
         sink->request_rows++;
         sink->request_bytes += bytes;
     }

@@ -259,9 +259,11 @@ static const char *address_fault(const struct message_maker *maker, const struct
 }
 
 bool messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
-                   const struct batch *batch, struct buffer *out) {
-    struct eval eval = op_eval(piece, batch);
+                   const struct batch *batch, struct buffer *out, bool *must_split) {
+    struct eval eval = op_eval_splittable(piece, batch);
     struct evaluated columns = evaluate(maker, &eval);
+    *must_split = eval.must_split;
+    if (*must_split) return true;
     struct selection rows = op_reject_failures(piece, &eval, batch->selection);
     struct batch_values values = {maker->values, piece->arena, batch_narrow(piece->arena, batch, rows)};
     struct buffer headers = {.arena = piece->arena};

@@ -37,9 +37,12 @@ struct message_limits {
 /* False after a diagnostic. */
 bool message_maker_bind(struct message_maker *maker, const struct connector_binding *binding,
                         const struct message_options *options, const char *default_topic);
-/* Any thread: appends a message for each row to `out`, or rejects the row. It fails when a schema registry does. */
+/*
+ * Any thread: appends a message for each row to `out`, or rejects the row. It fails when a schema registry does. With
+ * `*must_split` it has done nothing, since the rows' keys and headers are too large together.
+ */
 bool messages_make(const struct message_maker *maker, struct message_limits limits, struct piece *piece,
-                   const struct batch *batch, struct buffer *out);
+                   const struct batch *batch, struct buffer *out, bool *must_split);
 
 /* Views of spooled bytes, with NULL `data` for null. */
 struct message {

@@ -12,6 +12,9 @@
 /* Bounds the sending of one batch, and how long a killed daemon's open transaction holds back the topic's readers. */
 #define TRANSACTION_TIMEOUT_MS 300000
 #define QUEUE_KIB (16 * 1024)
+/* What the library holds for a message, beside its contents. */
+#define MESSAGE_BYTES 256
+#define CHARGE_STEP_BYTES ((size_t)64 << 10)
 #define DELAY_WARNING_US (5 * US_PER_SECOND)
 #define STEP_TIMEOUT_MS (3 * KAFKA_CALL_TIMEOUT_MS)
 #define PURGE_WAIT_MS 300
@@ -189,6 +192,8 @@ bool producer_open(struct producer *producer, const struct kafka_settings *setti
                    const struct connector_context *context, const char *transactional_id, struct producer_sizes sizes,
                    struct error *err) {
     *producer = (struct producer){.settings = settings, .context = context, .transactional_id = transactional_id};
+    int64_t queue_kib = kafka_settings_number(settings, "queue.buffering.max.kbytes", QUEUE_KIB + sizes.message / 1024);
+    producer->queue_bytes = (size_t)queue_kib << 10;
     AUTO_ARENA struct arena *arena = arena_new();
     struct kafka_client_spec spec = make_spec(settings, context->real_time, transactional_id, sizes, arena);
     producer->client = kafka_client_open(settings, context, spec, err);
@@ -209,7 +214,13 @@ struct refused_messages producer_give_up(struct producer *producer) {
     return kafka_refused_messages(producer->client);
 }
 
+static void charge(struct producer *producer, size_t bytes) {
+    budget_charge(budget_current(), (ptrdiff_t)bytes - (ptrdiff_t)producer->charged);
+    producer->charged = bytes;
+}
+
 void producer_close(struct producer *producer) {
+    charge(producer, 0);
     if (producer->client && !kafka_call_is_running(producer->client)) {
         purge(producer);
         if (producer->began_us) start_step(producer, (struct transaction_call){STEP_ABORT});
@@ -302,6 +313,21 @@ static rd_kafka_headers_t *make_headers(struct str bytes) {
     return headers;
 }
 
+/*
+ * The library's own bound is fixed when it starts, and knows nothing of memory_limit. So whenever a quarter of the
+ * sink's room has been sent, this waits for the messages before those. The rest is for the library's requests.
+ */
+static bool keep_within_room(struct producer *producer, size_t sent_bytes, struct error *err) {
+    producer->recent_count++;
+    producer->recent_bytes += MESSAGE_BYTES + sent_bytes;
+    size_t held = MIN(2 * producer->recent_bytes, producer->queue_bytes);
+    if (held > producer->charged + CHARGE_STEP_BYTES) charge(producer, held);
+    if (producer->recent_bytes < room_bytes(room_part(producer->context->room, 4), INT32_MAX)) return true;
+    int recent_count = producer->recent_count;
+    producer->recent_bytes = producer->recent_count = 0;
+    return drain(producer, recent_count, err);
+}
+
 bool producer_send(struct producer *producer, rd_kafka_topic_t *topic, const struct message *message,
                    struct error *err) {
     rd_kafka_t *handle = kafka_handle(producer->client);
@@ -315,7 +341,7 @@ bool producer_send(struct producer *producer, rd_kafka_topic_t *topic, const str
                                   RD_KAFKA_V_KEY(message->key.data, message->key.length),
                                   RD_KAFKA_V_VALUE((void *)message->value.data, message->value.length),
                                   RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(size), RD_KAFKA_V_END);
-        if (!error) return true;
+        if (!error) return keep_within_room(producer, (size_t)message_size(message), err);
         if (error != RD_KAFKA_RESP_ERR__QUEUE_FULL) break;
         if (was_empty) {
             error_set(
@@ -342,6 +368,8 @@ bool producer_check(struct producer *producer, struct error *err) {
 bool producer_flush(struct producer *producer, struct error *err) {
     if (!drain(producer, 0, err)) return false;
     kafka_answered(producer->client);
+    producer->recent_bytes = producer->recent_count = 0;
+    charge(producer, 0);
     return true;
 }
 

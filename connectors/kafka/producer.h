@@ -14,6 +14,12 @@ struct producer {
     rd_kafka_topic_t **topics;    /* Those that are known to exist. */
     size_t topic_count;
     struct reminder delay;
+
+    /* The messages since it last made room in the library's queue. */
+    int recent_count;
+    size_t recent_bytes;
+    size_t queue_bytes; /* The most that the queue can hold. */
+    size_t charged;     /* To the budget, for that queue. */
 };
 
 /* In bytes. */

@@ -11,6 +11,7 @@
 #include "connectors/kafka/sink_values.h"
 #include "core/os/clock.h"
 #include "engine/expr/expr.h"
+#include "engine/sink_memory.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -137,7 +138,11 @@ static bool sink_encode(struct sink *base, struct piece *piece, const struct bat
     struct buffer *messages = *chunk = ARENA_NEW(piece->arena, struct buffer);
     messages->arena = piece->arena;
     struct str topic = str_of(sink->messages.topic ? sink->messages.topic : "");
-    return messages_make(&sink->messages, limits_of(sink->limits, topic), piece, batch, messages);
+    bool must_split;
+    if (!messages_make(&sink->messages, limits_of(sink->limits, topic), piece, batch, messages, &must_split))
+        return false;
+    if (must_split) *chunk = &sink_wants_halves;
+    return true;
 }
 
 static bool sink_append(struct sink *base, void *chunk, struct error *err) {

@@ -19,6 +19,13 @@ static const struct option_def option_defs[] = {
     {0},
 };
 
+/* Lines of this batch. Each has an overflow of its own, so that dropping it frees its space on the disk too. */
+struct generation {
+    struct overflow *overflow; /* NULL without lines. */
+    struct overflow_buffer lines;
+    int64_t count;
+};
+
 struct memory {
     struct sink base;
     const struct json_writer *writer;
@@ -26,8 +33,10 @@ struct memory {
     enum output_mode mode;
 
     struct kv kv;
-    struct buffer lines; /* This batch's rows. After each `append` there are at most twice `max_rows`. */
-    int64_t line_count;
+    struct room room;
+    /* Once the newer has `max_rows`, the older is dropped and takes the next lines. */
+    struct generation generations[2];
+    bool newer;
 };
 
 struct part {
@@ -50,13 +59,19 @@ static bool memory_open(struct sink *base, const struct connector_context *conte
     (void)recovery;
     (void)err;
     ((struct memory *)base)->kv = context->kv;
+    ((struct memory *)base)->room = room_part(context->room, 2);
     return true;
+}
+
+static void drop(struct generation *generation) {
+    overflow_free(generation->overflow);
+    *generation = (struct generation){0};
 }
 
 static void memory_close(struct sink *base) {
     struct memory *memory = (struct memory *)base;
-    buffer_free(&memory->lines);
-    memory->line_count = 0;
+    drop(&memory->generations[0]);
+    drop(&memory->generations[1]);
 }
 
 static void memory_begin(struct sink *base, struct commit_marker marker) {
@@ -71,27 +86,18 @@ static bool memory_encode(struct sink *base, struct piece *piece, const struct b
     return true;
 }
 
-static const char *next_line(const char *line) { return (const char *)rawmemchr(line, '\n') + 1; }
-
-static void drop_excess(struct memory *memory) {
-    int64_t excess = memory->line_count - memory->max_rows;
-    if (excess <= 0) return;
-    memory->line_count = memory->max_rows;
-    const char *cut = memory->lines.data;
-    for (int64_t i = memory->mode == MODE_COMPLETE ? memory->max_rows : excess; i > 0; i--) cut = next_line(cut);
-    size_t before = (size_t)(cut - memory->lines.data);
-    memory->lines.length = memory->mode == MODE_COMPLETE ? before : memory->lines.length - before;
-    if (memory->mode != MODE_COMPLETE) memmove(memory->lines.data, cut, memory->lines.length);
-}
-
 static bool memory_append(struct sink *base, void *encoded, struct error *err) {
-    (void)err;
     struct memory *memory = (struct memory *)base;
     const struct part *part = encoded;
-    buffer_append(&memory->lines, part->lines.data, part->lines.length);
-    memory->line_count += part->count;
-    if (memory->line_count > 2 * memory->max_rows) drop_excess(memory);
-    return true;
+    if (memory->generations[memory->newer].count >= memory->max_rows) {
+        if (memory->mode == MODE_COMPLETE) return true;
+        memory->newer = !memory->newer;
+        drop(&memory->generations[memory->newer]);
+    }
+    struct generation *newer = &memory->generations[memory->newer];
+    if (!newer->overflow) newer->overflow = overflow_new(memory->room);
+    newer->count += part->count;
+    return overflow_append(newer->overflow, &newer->lines, buffer_str(&part->lines), err);
 }
 
 #define ROW_KEY_SIZE 9
@@ -103,25 +109,43 @@ static struct str row_key(char key[ROW_KEY_SIZE], int64_t number) {
     return (struct str){key, ROW_KEY_SIZE};
 }
 
+struct storing {
+    struct kv kv;
+    int64_t to_skip, to_store, next;
+};
+
+static bool store_lines(void *context, struct str lines, struct error *err) {
+    struct storing *storing = context;
+    char key[ROW_KEY_SIZE];
+    for (const char *line = lines.data, *end; storing->to_store && line < lines.data + lines.length; line = end) {
+        end = (const char *)rawmemchr(line, '\n') + 1;
+        if (storing->to_skip-- > 0) continue;
+        storing->to_store--;
+        if (!kv_put(storing->kv, row_key(key, storing->next++), (struct str){line, (size_t)(end - line)}, err))
+            return false;
+    }
+    return true;
+}
+
 static bool memory_stage(struct sink *base, struct buffer *receipt, struct error *err) {
     struct memory *memory = (struct memory *)base;
-    if (!memory->line_count && memory->mode != MODE_COMPLETE) return true;
-    drop_excess(memory);
-    int64_t first = 0, next = 0;
-    if (!kv_get_i64(memory->kv, "first", &first, err) || !kv_get_i64(memory->kv, "next", &next, err)) return false;
+    bool is_complete = memory->mode == MODE_COMPLETE;
+    int64_t count = memory->generations[0].count + memory->generations[1].count, first = 0;
+    if (!count && !is_complete) return true;
+    struct storing storing = {memory->kv, is_complete ? 0 : count - memory->max_rows, MIN(count, memory->max_rows)};
+    if (!kv_get_i64(memory->kv, "first", &first, err) || !kv_get_i64(memory->kv, "next", &storing.next, err))
+        return false;
     char key[ROW_KEY_SIZE];
-    int64_t kept = memory->mode == MODE_COMPLETE ? 0 : memory->max_rows - memory->line_count;
-    for (; first < next - kept; first++)
+    for (int64_t kept = is_complete ? 0 : memory->max_rows - storing.to_store; first < storing.next - kept; first++)
         if (!kv_delete(memory->kv, row_key(key, first), err)) return false;
-    const char *line = memory->lines.data;
-    for (int64_t i = 0; i < memory->line_count; i++) {
-        const char *end = next_line(line);
-        if (!kv_put(memory->kv, row_key(key, next++), (struct str){line, (size_t)(end - line)}, err)) return false;
-        line = end;
-    }
+    struct generation *in_order[] = {&memory->generations[!memory->newer], &memory->generations[memory->newer]};
+    for (size_t i = 0; i < COUNT_OF(in_order); i++)
+        if (in_order[i]->count &&
+            !overflow_read(in_order[i]->overflow, &in_order[i]->lines, store_lines, &storing, err))
+            return false;
     memory_close(base);
     buffer_append_char(receipt, 'M'); /* Only a batch with a receipt is recorded as this sink's last. */
-    return kv_put_i64(memory->kv, "first", first, err) && kv_put_i64(memory->kv, "next", next, err);
+    return kv_put_i64(memory->kv, "first", first, err) && kv_put_i64(memory->kv, "next", storing.next, err);
 }
 
 /* The commit has made the rows visible. */

@@ -9,6 +9,7 @@
 #include "engine/run/provenance.h"
 #include "engine/run/task.h"
 #include "engine/secret_columns.h"
+#include "engine/sink_memory.h"
 
 #include <endian.h>
 
@@ -46,6 +47,14 @@ void refusals_reject_drifted(struct piece *piece, const struct batch *batch, uin
 void refusals_reject_guarded(struct piece *piece, const struct batch *batch, uint32_t row, const char *message) {
     ((struct sink_op *)task_of(piece)->current)->run->refused_early++;
     refusals_reject_drifted(piece, batch, row, message);
+}
+
+struct str provenance_record(struct arena *arena, struct str provenance, uint32_t index) {
+    size_t mark = arena_used(arena);
+    const struct origin *origin = provenance_origin(arena, provenance, index);
+    struct str record = origin && origin->records ? *origin->records : (struct str){0};
+    arena_rewind(arena, mark);
+    return record;
 }
 
 static bool keep(const struct connector_context *context, const struct refusal *refusal, struct error *err) {
@@ -92,8 +101,10 @@ struct entries {
     struct entry {
         struct str key, value;
     } * items;
-    size_t count;
+    size_t count, bytes;
 };
+
+static bool is_full(const struct entries *entries) { return entries->bytes >= sink_slice_bytes(); }
 
 static bool collect(void *context, struct str key, struct str value, struct error *err) {
     (void)err;
@@ -101,12 +112,13 @@ static bool collect(void *context, struct str key, struct str value, struct erro
     struct entry entry = {{arena_copy(entries->arena, key.data, key.length), key.length},
                           {arena_copy(entries->arena, value.data, value.length), value.length}};
     ARENA_PUSH(entries->arena, entries->items, entries->count, entry);
-    return true;
+    entries->bytes += value.length;
+    return !is_full(entries);
 }
 
 static bool peek(struct kv space, struct str prefix, size_t limit, struct entries *entries, struct error *err) {
     AUTO_BUFFER struct buffer cursor = {0};
-    return kv_scan_step(space, prefix, &cursor, limit, collect, entries, err);
+    return kv_scan_step(space, prefix, &cursor, limit, collect, entries, err) || is_full(entries);
 }
 
 static bool take(struct kv space, struct str prefix, struct entries *entries, struct error *err) {

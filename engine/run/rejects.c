@@ -1,11 +1,13 @@
 /* The `rejects` stream: every row that goes no further becomes a row here, and commits with its batch. */
 #include "config/secret_list.h"
 #include "config/size_text.h"
+#include "core/data/row_size.h"
 #include "core/json/json_write.h"
 #include "core/text/base64.h"
 #include "core/text/utf8.h"
 #include "engine/run/task.h"
 #include "engine/secret_columns.h"
+#include "engine/sink_memory.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -52,6 +54,7 @@ struct rejected_row {
     struct str record;
     const char *format; /* NULL for no record. */
     int64_t batches_ago;
+    struct overflow_buffer *put_aside; /* If not NULL, it has the bytes of `record`, whose length still holds. */
 };
 
 static struct place place_of(const struct origin *origin, uint32_t slot) {
@@ -113,7 +116,7 @@ static const char *describe(struct arena *arena, const struct rejected_row *row)
 static void take_record(struct arena *arena, struct rejected_row *row, const struct origin *origin, uint32_t slot) {
     struct str record = origin->records[slot];
     if (origin->format && utf8_is_valid(record)) {
-        row->record = (struct str){arena_copy(arena, record.data, record.length), record.length};
+        row->record = record;
         row->format = origin->format;
         return;
     }
@@ -173,6 +176,21 @@ static bool count_reject(struct task *task, enum reject_reason reason) {
     return false;
 }
 
+/*
+ * One step may reject thousands of rows that all show the same long record or value, and the piece cannot be drained
+ * in the middle of that. Beyond a bound their records therefore wait on the disk.
+ */
+static void keep_record(struct task *task, struct rejected_row *row) {
+    struct arena *arena = task->reject_arena;
+    if (arena_used(arena) + row->record.length <= budget_share(16, SIZE_MAX)) {
+        row->record.data = arena_copy(arena, row->record.data, row->record.length);
+        return;
+    }
+    row->put_aside = ARENA_NEW(arena, struct overflow_buffer);
+    task->failed = !overflow_append(task->run->rejects.records, row->put_aside, row->record, &task->err);
+}
+
+/* It copies what `row` points to. */
 static void add_reject(struct task *task, struct rejected_row row) {
     struct arena *arena = task->reject_arena;
     row.step = task->current->id;
@@ -193,6 +211,7 @@ static void add_reject(struct task *task, struct rejected_row row) {
     }
     if (task->reject_counts[row.reason] == 1) note_first(task, &row);
     if (is_dropped(task, row.reason)) return;
+    keep_record(task, &row);
     struct rejected_rows *rows = &task->rejected[task->current->after_rejects];
     ARENA_PUSH(arena, rows->items, rows->count, row);
 }
@@ -206,9 +225,21 @@ void piece_reject_record(struct piece *piece, const struct origin *origin, uint3
     if (!count_reject(task, reason)) return;
     struct rejected_row row = {.reason = reason, .message = message, .place = place_of(origin, slot)};
     row.place.source = scan->name;
-    if (origin && origin->records) take_record(task->reject_arena, &row, origin, slot);
+    struct arena *scratch = arena_new();
+    if (origin && origin->records) take_record(scratch, &row, origin, slot);
     add_reject(task, row);
+    arena_free(scratch);
     if (!task->failed && !op_reclaim(&scan->op, piece, arena_used(piece->arena))) task->failed = true;
+}
+
+/* A row without a record is kept as JSON, so one that is too large for that can only stop the pipeline. */
+static bool fits_as_json(struct task *task, const struct batch *batch, uint32_t row, const char *message) {
+    if (rows_written_size(batch, (struct selection){&row, 1}) <= budget_largest_item()) return true;
+    error_set(&task->err, ERR_FATAL,
+              "a row has to be rejected, but is too large to keep within memory_limit (%s); raise that. The reason: %s",
+              size_text((int64_t)budget_limit(budget_current())).text, message);
+    task->failed = true;
+    return blame(task->current, &task->err);
 }
 
 void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t row, enum reject_reason reason,
@@ -217,15 +248,17 @@ void piece_reject_row(struct piece *piece, const struct batch *batch, uint32_t r
     if (!piece->loads_table && is_error(reason)) limits_count_file(task->run, batch->origin, 0, 1);
     if (!count_reject(task, reason)) return;
     uint32_t slot = origin_slot(batch, row);
-    message = message_hide_secrets(task->reject_arena, message, batch, row);
+    AUTO_ARENA struct arena *scratch = arena_new();
+    message = message_hide_secrets(scratch, message, batch, row);
     struct rejected_row rejected = {.reason = reason, .message = message, .place = place_of(batch->origin, slot)};
     if (batch->origin && batch->origin->records) {
-        take_record(task->reject_arena, &rejected, batch->origin, slot);
+        take_record(scratch, &rejected, batch->origin, slot);
     } else {
-        rejected.record = row_as_json(task->reject_arena, batch, row, task->run->rejects.secrets);
+        if (!fits_as_json(task, batch, row, message)) return;
+        rejected.record = row_as_json(scratch, batch, row, task->run->rejects.secrets);
         /* A row that a sink has converted to its destination's columns has lost its `from_secret` flags. */
         if (task->current->type == &sink_op_type)
-            rejected.record = json_hide_secrets(task->reject_arena, rejected.record, task->current->schema);
+            rejected.record = json_hide_secrets(scratch, rejected.record, task->current->schema);
         rejected.format = "row";
     }
     add_reject(task, rejected);
@@ -280,24 +313,38 @@ static size_t written_size(const struct rejected_row *row) {
     return 1024 + 2 * (row->record.length + strlen(row->message));
 }
 
+static bool emit_rows(struct op *op, struct piece *piece, struct rejected_row *rows, uint32_t count) {
+    struct run *run = task_of(piece)->run;
+    struct batch *batch = batch_new(piece->arena, op->schema, count);
+    for (size_t i = 0; i < COLUMNS; i++)
+        batch->columns[i] = column_new(piece->arena, op->schema->fields[i].type, count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct buffer record = {.arena = piece->arena};
+        if (rows[i].put_aside) {
+            if (!overflow_take(run->rejects.records, rows[i].put_aside, &record, piece->err)) return false;
+            rows[i].record = buffer_str(&record);
+        }
+        fill_row(run, batch->columns, i, &rows[i]);
+    }
+    return op_emit(op, piece, batch);
+}
+
 static bool rejects_drain(struct op *op, struct piece *piece, bool last) {
     (void)last;
     struct task *task = task_of(piece);
     struct rejected_rows *waiting = &task->rejected[op == task->run->plan->leftover_rejects];
     struct rejected_rows rows = *waiting;
-    if (!rows.count) return true;
     *waiting = (struct rejected_rows){0};
-
-    struct batch *batch = batch_new(piece->arena, op->schema, (uint32_t)rows.count);
-    for (size_t i = 0; i < COLUMNS; i++)
-        batch->columns[i] = column_new(piece->arena, op->schema->fields[i].type, batch->size);
-    size_t bytes = 0;
-    for (uint32_t i = 0; i < batch->size; i++) {
-        fill_row(task->run, batch->columns, i, &rows.items[i]);
-        bytes += written_size(&rows.items[i]);
+    size_t mark = arena_used(piece->arena);
+    for (size_t first = 0, end = 0; first < rows.count; first = end) {
+        size_t bytes = 0;
+        while (end < rows.count && bytes < 2 * sink_slice_bytes()) bytes += written_size(&rows.items[end++]);
+        task->run->rejects.folder_bytes += (int64_t)bytes;
+        if (!emit_rows(op, piece, rows.items + first, (uint32_t)(end - first)) ||
+            (end < rows.count && !op_reclaim(op, piece, mark)))
+            return false;
     }
-    task->run->rejects.folder_bytes += (int64_t)bytes;
-    return op_emit(op, piece, batch);
+    return true;
 }
 
 const struct op_type rejects_type = {.name = "rejects", .drain = rejects_drain};
@@ -320,6 +367,9 @@ void rejects_begin(struct run *run) {
     limits_forget_files(run);
     run->batch.flow_count = 0;
     if (!run->rejects.secrets) run->rejects.secrets = secret_list_of(pipeline->settings.streams, run->arena);
+    /* It has no memory, since a piece that fails abandons its buffers. */
+    if (!run->rejects.records)
+        run->rejects.records = overflow_new_in(run->arena, (struct room){SIZE_MAX, pipeline->settings.checkpoint});
 
     /* The folder is measured only when the estimate says that it may be full. */
     if (run->rejects.folder_bytes >= pipeline->settings.rejects_limit)

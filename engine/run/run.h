@@ -108,6 +108,7 @@ struct micro_batch {
 struct reject_state {
     const struct secret_list *secrets; /* Those of the streams, which no reject shows. */
     _Atomic int64_t folder_bytes;      /* No less than the rejects folder holds. */
+    struct overflow *records;          /* Of rejects that a piece has too many of. */
     bool folder_is_full;
     bool refused[2]; /* [0]: refused rows wait for `rejects`. [1]: rows that its readers refused wait for
                         `leftover_rejects`. */

@@ -1,8 +1,11 @@
 /* The sink operator: it hands rows to a sink, and records which batch is pending and which is published. */
+#include "config/size_text.h"
 #include "core/base/crash_point.h"
+#include "core/data/row_size.h"
 #include "engine/plan/parts.h"
 #include "engine/rescue/twins.h"
 #include "engine/run/task.h"
+#include "engine/sink_memory.h"
 
 /* The pending batch's sink_tally, in the engine's records of the sink. */
 #define PENDING_ROWS_KEY "pending rows"
@@ -13,35 +16,89 @@ static void sink_op_prune(struct op *op, struct arena *arena) {
     op_prune_passing(op, arena);
 }
 
-static bool sink_op_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
-    (void)input;
-    struct sink_op *sink_op = (struct sink_op *)op;
-    if (sink_op->run->sits_out) return true;
-    struct batch *out =
-        batch_reshape(piece->arena, batch, sink_op->twins ? sink_op->twins->given : sink_op->sink_schema);
+static const struct batch *given_columns(const struct sink_op *sink_op, struct arena *arena,
+                                         const struct batch *batch) {
+    const struct op *op = &sink_op->op;
+    struct batch *out = batch_reshape(arena, batch, sink_op->twins ? sink_op->twins->given : sink_op->sink_schema);
     size_t count = 0;
     for (size_t i = 0; i < op->schema->field_count; i++)
         if (op->needed[i]) out->columns[count++] = batch->columns[i];
     if (sink_op->adds_batch_id) {
-        out->columns[count] = column_new(piece->arena, type_of(TYPE_BIGINT), batch->size);
+        out->columns[count] = column_new(arena, type_of(TYPE_BIGINT), batch->size);
         FOR_EACH_ROW (row, batch->selection) column_set_i64(out->columns[count], row, op->run->batch_id);
     }
-
-    const int64_t *refused = task_of(piece)->reject_counts;
-    int64_t refused_before = refused[REJECT_SINK], failed_before = refused[REJECT_ERROR];
-    void *chunk = NULL;
-    const struct batch *rows = sink_op->twins ? fit_or_reject(sink_op->twins->fit, piece, out) : out;
-    if (!sink_op->sink->type->encode(sink_op->sink, piece, rows, &chunk)) return blame(op, piece->err);
-    sink_op->run->refused_early += refused[REJECT_SINK] - refused_before;
-    op->run->rows +=
-        batch->selection.count - (refused[REJECT_SINK] - refused_before) - (refused[REJECT_ERROR] - failed_before);
-    op_defer(op, piece, chunk);
-    return true;
+    return out;
 }
 
 static bool append_chunk(struct op *op, struct piece *piece, void *chunk) {
     struct sink *sink = ((struct sink_op *)op)->sink;
     return sink->type->append(sink, chunk, piece->err) || blame(op, piece->err);
+}
+
+/*
+ * Chunks usually wait in the piece until it has run. A piece that would grow large with them, through long rows or many
+ * sinks, waits for its turn instead, and appends each at once.
+ */
+static bool reclaim(struct op *op, struct piece *piece, size_t arena_mark) {
+    if (arena_used(piece->arena) < budget_share(8, SIZE_MAX)) return true;
+    if (!piece_keep_going(piece) || !drain_in_order(op, piece, false, append_chunk)) return false;
+    arena_rewind(piece->arena, arena_mark);
+    return true;
+}
+
+static bool encode_rows(struct sink_op *sink_op, struct piece *piece, const struct batch *batch) {
+    void *chunk = NULL;
+    size_t mark = arena_used(piece->arena);
+    if (!sink_op->sink->type->encode(sink_op->sink, piece, batch, &chunk)) return blame(&sink_op->op, piece->err);
+    if (chunk != &sink_wants_halves) {
+        op_defer(&sink_op->op, piece, chunk);
+        return true;
+    }
+    arena_rewind(piece->arena, mark);
+    struct selection rows = batch->selection;
+    for (uint32_t first = 0, count = (rows.count + 1) / 2; first < rows.count;
+         first += count, count = rows.count - first)
+        if (!encode_rows(sink_op, piece,
+                         batch_of_rows(piece->arena, batch, (struct selection){rows.rows + first, count})) ||
+            !reclaim(&sink_op->op, piece, mark))
+            return false;
+    return true;
+}
+
+static void reject_too_large(struct piece *piece, const struct batch *batch, size_t size) {
+    piece_reject_row(piece, batch, batch->selection.rows[0], REJECT_SINK,
+                     arena_printf(piece->arena,
+                                  "the row takes %s, which is more than half of memory_limit (%s); raise that, or make "
+                                  "the row smaller",
+                                  size_text((int64_t)size).text,
+                                  size_text((int64_t)budget_limit(budget_current())).text));
+}
+
+static bool encode_slice(struct sink_op *sink_op, struct piece *piece, const struct batch *rows, size_t size) {
+    const int64_t *refused = task_of(piece)->reject_counts;
+    int64_t refused_before = refused[REJECT_SINK], failed_before = refused[REJECT_ERROR];
+    if (size > budget_largest_item() && !sink_op->op.after_rejects)
+        reject_too_large(piece, rows, size);
+    else if (!encode_rows(sink_op, piece, sink_op->twins ? fit_or_reject(sink_op->twins->fit, piece, rows) : rows))
+        return false;
+    sink_op->run->refused_early += refused[REJECT_SINK] - refused_before;
+    sink_op->op.run->rows +=
+        rows->selection.count - (refused[REJECT_SINK] - refused_before) - (refused[REJECT_ERROR] - failed_before);
+    return true;
+}
+
+static bool sink_op_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
+    (void)input;
+    struct sink_op *sink_op = (struct sink_op *)op;
+    if (sink_op->run->sits_out) return true;
+    batch = given_columns(sink_op, piece->arena, batch);
+    size_t mark = arena_used(piece->arena), size;
+    for (struct selection rest = batch->selection; rest.count;) {
+        struct selection slice = rows_take_slice(batch, &rest, sink_slice_bytes(), &size);
+        if (!encode_slice(sink_op, piece, batch_narrow(piece->arena, batch, slice), size) || !reclaim(op, piece, mark))
+            return false;
+    }
+    return true;
 }
 
 static bool sink_op_drain(struct op *op, struct piece *piece, bool last) {
@@ -66,6 +123,9 @@ bool sink_op_open(struct run *run, struct sink_op *sink_op, struct error *err) {
         return false;
     sink_op->run->context = connector_context(run, &sink_op->op);
     sink_op->run->context.sink_op = sink_op;
+    /* All sinks share a quarter. The rejects folder holds too little to count. */
+    sink_op->run->context.room =
+        (struct room){4 * MAX(run->plan->sink_op_count - 1, 1), sink_op->run->context.checkpoint_path};
     if (sink_op->twins) rescuer_open(sink_op->twins->rescuer, &sink_op->run->context);
     int64_t reset = 0;
     if (!kv_get_i64(sink_op->run->context.kv, SINK_RESET_KEY, &reset, err)) return false;

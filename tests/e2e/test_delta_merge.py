@@ -22,6 +22,7 @@ from delta_tables import (
     write_batch,
 )
 from deltalake import DeltaTable, write_deltalake
+from harness import KILLED
 from test_parquet import DDL, as_bytes, every_type
 
 SCHEMA = "id BIGINT, p STRING, v BIGINT, gone BOOLEAN"
@@ -190,9 +191,73 @@ def test_a_batch_too_large_for_one_round_is_still_one_commit(ws):
     ws.run()
     assert versions(ws / "out") == [0, 1]
     assert table_rows(ws / "out") == [want[key] for key in sorted(want) if "gone" not in want[key]]
-    # In an empty table, only a later round finds a row to update.
-    assert actions(ws / "out", "commitInfo", 0)[0]["operationMetrics"]["numTargetRowsUpdated"] != "0"
+    assert actions(ws / "out", "commitInfo", 0)[0]["operationMetrics"]["numTargetRowsUpdated"] == "0"
     assert len(data_files(ws / "out")) == sum(len(actions(ws / "out", "add", version)) for version in (0, 1))
+
+
+def filler(keys):
+    """With a test build's rounds, enough changes for several."""
+    return [row(key, "f" * 2000) for key in keys]
+
+
+@pytest.mark.parametrize("partition_by", [[], ["v"]])
+def test_the_feed_of_several_rounds_has_each_key_once(ws, partition_by):
+    rng, table, want, deleted = random.Random(2), {}, [], {}
+    ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE, change_feed=True, partition_by=partition_by))
+    for version in range(3):
+        keys = rng.choices(range(1000 * version, 1000 * version + 4000), k=6000)
+        changes = [row(key, f"{rng.random()}" * 100, rng.randrange(6)) for key in keys]
+        changes = [delete(change["id"], change["v"]) if rng.random() < 0.1 else change for change in changes]
+        write_batch(ws, changes)
+        for key, new in {change["id"]: change for change in sorted(changes, key=lambda change: change["v"])}.items():
+            old = table.get(key)
+            if new["v"] < deleted.get(key, 0):
+                continue
+            if "gone" in new:
+                deleted[key] = new["v"]
+            if old and new["v"] < old["v"]:
+                continue
+            if old:
+                want.append((version, key, "delete" if "gone" in new else "update_preimage", old["p"], old["v"]))
+                del table[key]
+            if "gone" not in new:
+                want.append((version, key, "update_postimage" if old else "insert", new["p"], new["v"]))
+                table[key] = new
+    ws.run(crash_at="merge_remembered:9", status=KILLED)
+    ws.run()
+    assert table_rows(ws / "out") == [table[key] for key in sorted(table)]
+    assert feed(ws / "out", 0) == sorted(want)
+
+
+def test_several_rounds_rewrite_only_the_files_with_their_keys_and_none_if_every_change_loses(ws):
+    append(ws, [row(1, v=5), row(2, v=5)])
+    append(ws, [row(3), row(90_000)])
+    first = live_files(ws / "out")
+    ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE, change_feed=True))
+    add_batch(ws, [row(1, "b", 6), *filler(range(10, 3000))])
+    second = live_files(ws / "out")
+    assert len(set(first) & set(second)) == 1 and metrics(ws / "out") == [2990, 1, 0]
+    add_batch(ws, [change | {"v": 0} for change in filler(range(10, 3000))])
+    assert live_files(ws / "out") == second and metrics(ws / "out") == [0, 0, 0]
+
+
+def test_rows_stay_when_all_changes_of_their_round_lose_against_a_hidden_sequence(ws):
+    ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE | {"except": "v, gone"}))
+    write_batch(ws, filler(range(3000)))
+    add_batch(ws, [*(row(key, "g" * 2000, 0) for key in range(2999)), row(2999, "new", 2)])
+    assert [found["p"][:3] for found in table_rows(ws / "out")] == ["fff"] * 2999 + ["new"]
+
+
+@pytest.mark.parametrize(("key", "survives"), [(2001, True), (2002, False)])
+def test_a_merge_of_several_rounds_knows_its_keys_after_a_lost_race(ws, key, survives):
+    append(ws, [row(1)])
+    ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE))
+    write_batch(ws, filler(range(2, 6000, 2)))
+    with paused_at(ws, "delta_prepared"):
+        drafts = set(data_files(ws / "out")) - set(live_files(ws / "out"))
+        append(ws, [row(key, v=7)])
+    assert query(ws / "out", f"SELECT v FROM t WHERE id = {key}")["v"].to_pylist() == [7]
+    assert {draft.exists() for draft in drafts} == {survives}
 
 
 RIVALS = {

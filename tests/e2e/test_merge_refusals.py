@@ -122,14 +122,16 @@ def test_refusals_in_a_batch_of_several_rounds(ws, database, name):
 
 
 @pytest.mark.parametrize("name", ["sequence", "hidden sequence"])
-def test_delta_remembers_a_delete_and_not_the_refused_change_after_it(ws, name):
+@pytest.mark.parametrize("filler_count", [0, 100], ids=["one round", "several"])
+def test_delta_remembers_a_delete_and_not_the_refused_change_after_it(ws, name, filler_count):
     table = Delta(ws)
     columns = [("id", pa.int32()), ("seq", pa.int64()), ("a", pa.string()), pa.field("b", pa.string(), False)]
     DeltaTable.create(table.path, pa.schema(columns))
     ws.pipeline(table.pipeline(SCHEMA, merge=MERGES[name]))
     bad = [(1, 4, "u", "a", SAME), (1, 5, "u", "a", SAME), (2, 5, "u", "a", SAME)]
     late = [(1, 2, "u", "stale", "b"), (2, 2, "u", "late", "b")]
-    feed(ws, [[(1, 1, "u", "a", "b")], [(1, 3, "d"), *bad], late], NAMES)
+    filler = [(key, 1, "u", "a", "b" * 50_000) for key in range(10, 10 + filler_count)]
+    feed(ws, [[(1, 1, "u", "a", "b")], [(1, 3, "d"), *filler, *bad], late], NAMES)
     ws.run()
-    assert table.rows("SELECT id, a FROM t") == [(2, "late")]
+    assert table.rows("SELECT id, a FROM t WHERE id < 10") == [(2, "late")]
     assert [change[0] for change in rejected(ws)] == [1, 1, 2]

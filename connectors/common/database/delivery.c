@@ -3,7 +3,7 @@
 #include "connectors/common/database/targets.h"
 #include "connectors/common/merge/fitting.h"
 
-/* What a merge reduces in memory before it hands that to the database. */
+/* The most that a merge reduces in memory before it hands that to the database. */
 #define ROUND_BYTES ((size_t)32 << 20)
 
 bool attempt_begin(struct database *db, struct error *err) {

@@ -66,7 +66,7 @@ struct file_writer_type {
     /* `written` is as for encoder_bind. NULL, with an ERR_CONFIG, if the format cannot hold the columns. */
     const void *(*layout_new)(struct arena *arena, const struct type *schema, const bool *written,
                               enum compression compression, struct error *err);
-    void *(*writer_new)(const void *layout, struct file_output output);
+    void *(*writer_new)(const void *layout, struct file_output output, struct room room);
     /* Any thread: turns `rows` into a part, in the piece's arena. It may reject rows. */
     const void *(*encode)(void *writer, struct piece *piece, const struct batch *batch, struct selection rows);
     /* One thread at a time, in row order: adds a part to the file `name`. */

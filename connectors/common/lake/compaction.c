@@ -1,13 +1,14 @@
 #include "connectors/common/lake/compaction.h"
 
 #include "connectors/common/lake/rewrite.h"
+#include "engine/sink_memory.h"
 
 #include <stdlib.h>
 
 /* An automatic run joins files below a quarter of the target size, where a partition has at least this many. */
 #define FEWEST_FILES 50
 /* It looks at no more files than this, and takes no further partition once it has this many bytes. */
-#define MOST_FILES 100000
+#define MOST_FILES (budget_share(4, 100000 * SINK_FILE_BYTES) / SINK_FILE_BYTES)
 #define MOST_BYTES (INT64_C(1) << 30)
 
 struct plan {
@@ -18,6 +19,7 @@ struct plan {
     size_t small_count;
     struct lake_bins bins;
     const struct lake_layout *layout;
+    struct room room; /* For each bin. */
 };
 
 static bool note_if_small(void *context, const struct lake_file *file, struct error *err) {
@@ -65,7 +67,6 @@ static bool make_plan(struct plan *plan, int64_t version, struct error *err) {
 }
 
 struct copy {
-    const struct lake_layout *layout;
     struct lake_writer *writer;
     const struct lake_file *file;
 };
@@ -74,17 +75,15 @@ static bool copy_rows(void *context, const struct batch *batch, int64_t first_ro
                       struct error *err) {
     (void)first_row;
     const struct copy *copy = context;
-    return lake_writer_append(copy->writer,
-                              lake_encode_from_file(copy->layout, arena, copy->file, batch, batch->selection), err);
+    return lake_writer_add_rows(copy->writer, copy->file, batch, batch->selection, arena, err);
 }
 
 static bool join_bin(void *context, size_t index, struct lake_files *out, struct error *err) {
     const struct plan *plan = context;
     struct lake_bin bin = plan->bins.items[index];
-    AUTO_LAKE_WRITER struct lake_writer *writer = lake_writer_new(plan->reading.storage, plan->layout);
+    AUTO_LAKE_WRITER struct lake_writer *writer = lake_writer_new(plan->reading.storage, plan->layout, plan->room);
     for (size_t i = 0; i < bin.count; i++)
-        if (!lake_visit_rows(&plan->reading, bin.files[i], copy_rows,
-                             &(struct copy){plan->layout, writer, bin.files[i]}, err))
+        if (!lake_visit_rows(&plan->reading, bin.files[i], copy_rows, &(struct copy){writer, bin.files[i]}, err))
             return false;
     return lake_writer_finish(writer, NULL, out, err);
 }
@@ -97,6 +96,7 @@ bool lake_compact(const struct lake_reading *table, int64_t version, bool is_aut
     if (!make_plan(&plan, version, err)) return false;
     for (const struct lake_bin *bin = plan.bins.items; bin < plan.bins.items + plan.bins.count; bin++)
         for (size_t i = 0; i < bin->count; i++) lake_files_add(removed, bin->files[i]);
+    plan.room = lake_task_room(table->storage, pool, plan.bins.count);
     if (lake_run_tasks(pool, plan.bins.count, join_bin, &plan, added, err)) return true;
     lake_discard(table->storage, added);
     return false;

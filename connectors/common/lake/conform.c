@@ -35,14 +35,24 @@ static struct column *lake_conform_column(struct arena *arena, struct column *co
     return result;
 }
 
+/* All the plain columns that a batch lacks share the slots of `*nulls`, which no type outgrows. */
+static struct column *null_column(struct arena *arena, const struct type *type, uint32_t size, struct column **nulls) {
+    if (type_is_nested(type)) return column_new(arena, type, size);
+    if (!*nulls) *nulls = column_new(arena, type_of(TYPE_STRING), size);
+    struct column *column = arena_copy(arena, *nulls, sizeof *column);
+    column->type = type;
+    return column;
+}
+
 struct batch *lake_conform(struct arena *arena, const struct batch *batch, const struct type *schema) {
     struct batch *result = batch_reshape(arena, batch, schema);
+    struct column *nulls = NULL;
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
         bool in_place = i < batch->schema->field_count && name_equal(batch->schema->fields[i].name, field->name);
         int from = in_place ? (int)i : type_find_field(batch->schema, field->name);
         result->columns[i] = from < 0 || !batch->columns[from]
-                                 ? column_new(arena, field->type, batch->size)
+                                 ? null_column(arena, field->type, batch->size, &nulls)
                                  : lake_conform_column(arena, batch->columns[from], field->type);
     }
     return result;

@@ -137,10 +137,8 @@ static void drop_deleted(const struct lake_data *data, const struct parquet_row_
     if (!failed) rows->failures = NULL;
 }
 
-bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
-                      struct piece *piece, struct parquet_rows *rows, struct error *err) {
-    if (!parquet_decode(data->parquet.reader, stretch, arena, piece, rows, err))
-        return stored_parquet_blame(&data->parquet, err);
+static bool finish_rows(const struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
+                        struct parquet_rows *rows) {
     if (!rows->batch) return true;
     struct origin *origin = arena_copy(arena, rows->batch->origin, sizeof *origin);
     origin->file = arena_strdup(arena, origin->file);
@@ -148,4 +146,18 @@ bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *st
     fill_columns(data, arena, rows->batch);
     if (data->deleted || data->only || data->images) drop_deleted(data, stretch, arena, rows);
     return true;
+}
+
+bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
+                      struct piece *piece, struct parquet_rows *rows, struct error *err) {
+    if (!parquet_decode(data->parquet.reader, stretch, arena, piece, rows, err))
+        return stored_parquet_blame(&data->parquet, err);
+    return finish_rows(data, stretch, arena, rows);
+}
+
+bool lake_data_decode_part(struct lake_data *data, struct parquet_row_range *stretch, struct arena *arena,
+                           struct piece *piece, struct parquet_rows *rows, struct error *err) {
+    if (!parquet_decode_part(data->parquet.reader, stretch, arena, piece, rows, err))
+        return stored_parquet_blame(&data->parquet, err);
+    return finish_rows(data, stretch, arena, rows);
 }

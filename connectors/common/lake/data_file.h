@@ -40,3 +40,6 @@ bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch);
  */
 bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
                       struct piece *piece, struct parquet_rows *rows, struct error *err);
+/* The same by parquet_decode_part, so the caller must go on with parquet_next_part. */
+bool lake_data_decode_part(struct lake_data *data, struct parquet_row_range *stretch, struct arena *arena,
+                           struct piece *piece, struct parquet_rows *rows, struct error *err);

@@ -5,13 +5,17 @@
 #include "connectors/common/lake/partition_values.h"
 #include "core/base/name_index.h"
 #include "core/data/row_codec.h"
+#include "core/data/row_size.h"
 #include "core/text/percent.h"
 #include "core/text/utf8.h"
+#include "engine/sink_memory.h"
 
 /* Of a name or a value in a folder's name, before escaping triples it. The log holds the whole value. */
 #define FOLDER_TEXT_BYTES 42
 /* Deeper partitions get no folder of their own, so that a name fits an object store's 1,024 bytes. */
 #define FOLDERS_BYTES 400
+/* A file's entry is held this many times over on its way into the log. */
+#define ENTRY_COPIES 4
 
 const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool holds_changes, struct arena *arena,
                                           struct error *err) {
@@ -98,9 +102,9 @@ struct lake_part *lake_encode(const struct lake_layout *layout, struct arena *ar
     return part;
 }
 
-struct lake_part *lake_encode_from_file(const struct lake_layout *layout, struct arena *arena,
-                                        const struct lake_file *from, const struct batch *batch,
-                                        struct selection rows) {
+static struct lake_part *encode_from_file(const struct lake_layout *layout, struct arena *arena,
+                                          const struct lake_file *from, const struct batch *batch,
+                                          struct selection rows) {
     struct share share = {from->partition_values, parquet_shred(layout->parquet, arena, NULL, batch, rows)};
     struct lake_part part = {arena_copy(arena, &share, sizeof share), 1};
     return arena_copy(arena, &part, sizeof part);
@@ -119,6 +123,7 @@ struct str lake_partition_key(const struct lake_schema *schema, struct string_ma
 /* Writing */
 
 struct open_file {
+    struct lake_writer *writer;
     struct lake_file entry;
     struct storage_upload *upload;
     struct parquet_written_file *draft;
@@ -129,24 +134,25 @@ struct lake_writer {
     struct storage *storage;
     const struct lake_layout *layout;
     struct parquet_writer *parquet;
-    struct open_file *files;
+    struct open_file **files;
     size_t file_count;
+    size_t list_bytes; /* What the entries of the completed files will take. */
     struct name_index partitions;
-    size_t *current; /* For each partition, the file that takes its rows. */
+    struct open_file **current; /* For each partition, the file that takes its rows. */
 };
 
-struct lake_writer *lake_writer_new(struct storage *storage, const struct lake_layout *layout) {
+struct lake_writer *lake_writer_new(struct storage *storage, const struct lake_layout *layout, struct room room) {
     struct arena *arena = arena_new();
     struct lake_writer *writer = ARENA_NEW(arena, struct lake_writer);
     *writer = (struct lake_writer){
-        arena, arena_new(), storage, layout, parquet_writer_new(layout->parquet), .partitions.arena = arena};
+        arena, arena_new(), storage, layout, parquet_writer_new(layout->parquet, room), .partitions.arena = arena};
     return writer;
 }
 
 void lake_writer_free(struct lake_writer *writer) {
     if (!writer) return;
     parquet_writer_free(writer->parquet);
-    for (size_t i = 0; i < writer->file_count; i++) storage_upload_free(writer->files[i].upload);
+    for (size_t i = 0; i < writer->file_count; i++) storage_upload_free(writer->files[i]->upload);
     arena_free(writer->scratch);
     arena_free(writer->arena);
 }
@@ -175,20 +181,36 @@ static const char *name_file(const struct lake_layout *layout, struct string_map
     return buffer_text(&name);
 }
 
-bool lake_upload_bytes(void *upload, struct str bytes, struct error *err) {
-    return storage_upload_append(upload, bytes, err);
+static bool upload_bytes(void *file, struct str bytes, struct error *err) {
+    return storage_upload_append(((struct open_file *)file)->upload, bytes, err);
 }
 
-static size_t open_file(struct lake_writer *writer, struct string_map values) {
-    const char *name = name_file(writer->layout, values, writer->arena);
+static bool complete_entry(void *context, const struct parquet_written_file *draft, struct error *err) {
+    struct open_file *file = context;
+    struct lake_writer *writer = file->writer;
+    const struct lake_schema *schema = writer->layout->schema;
+    struct lake_file *entry = &file->entry;
+    arena_reset(writer->scratch);
+    entry->size = draft->size;
+    if (!entry->holds_changes)
+        entry->stats =
+            arena_strdup(writer->arena, schema->format->stats_text(draft, schema->stats_columns, writer->scratch));
+    size_t text_bytes = strlen(entry->path) + (entry->stats ? strlen(entry->stats) : 0);
+    writer->list_bytes += SINK_FILE_BYTES + ENTRY_COPIES * (sizeof *entry + text_bytes);
+    return sink_check_file_list(writer->file_count, writer->list_bytes, err);
+}
+
+static struct open_file *open_file(struct lake_writer *writer, struct string_map values) {
+    const char *name = name_file(writer->layout, values, writer->scratch);
     struct buffer path = {.arena = writer->scratch};
     percent_encode(&path, str_of(name), PERCENT_UNRESERVED "/=");
     struct lake_file entry = {buffer_text(&path), values, .holds_changes = writer->layout->holds_changes};
-    struct open_file file = {lake_file_copy(writer->arena, entry),
-                             storage_upload_begin(writer->storage, name, UPLOAD_NEW)};
-    file.draft = parquet_begin(writer->parquet, (struct parquet_output){lake_upload_bytes, file.upload});
+    struct open_file *file = ARENA_NEW(writer->arena, struct open_file);
+    *file = (struct open_file){
+        writer, lake_file_copy(writer->arena, entry), storage_upload_begin(writer->storage, name, UPLOAD_NEW),
+        parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, file, complete_entry})};
     ARENA_PUSH(writer->arena, writer->files, writer->file_count, file);
-    return writer->file_count - 1;
+    return file;
 }
 
 bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err) {
@@ -199,10 +221,20 @@ bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part
         size_t known = writer->partitions.count, number = name_index_add(&writer->partitions, key);
         if (number == known)
             ARENA_PUSH(writer->arena, writer->current, known, open_file(writer, share->values));
-        else if (writer->files[writer->current[number]].draft->size >= LAKE_FILE_BYTES)
+        else if (writer->current[number]->draft->size >= LAKE_FILE_BYTES)
             writer->current[number] = open_file(writer, share->values);
-        if (!parquet_append(writer->parquet, writer->files[writer->current[number]].draft, share->slab, err))
-            return false;
+        if (!parquet_append(writer->parquet, writer->current[number]->draft, share->slab, err)) return false;
+    }
+    return true;
+}
+
+bool lake_writer_add_rows(struct lake_writer *writer, const struct lake_file *from, const struct batch *batch,
+                          struct selection rows, struct arena *arena, struct error *err) {
+    for (size_t mark = arena_used(arena); rows.count; arena_rewind(arena, mark)) {
+        struct selection slice = rows_take_slice(batch, &rows, sink_slice_bytes(), NULL);
+        const struct lake_part *part = from ? encode_from_file(writer->layout, arena, from, batch, slice)
+                                            : lake_encode(writer->layout, arena, NULL, batch, slice);
+        if (!lake_writer_append(writer, part, err)) return false;
     }
     return true;
 }
@@ -212,19 +244,12 @@ void lake_writer_help(struct lake_writer *writer) { parquet_encode_pending(write
 bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct lake_files *out, struct error *err) {
     if (!writer->file_count) return true;
     struct storage_upload **uploads = ARENA_ARRAY(writer->arena, struct storage_upload *, writer->file_count);
-    for (size_t i = 0; i < writer->file_count; i++) uploads[i] = writer->files[i].upload;
+    for (size_t i = 0; i < writer->file_count; i++) uploads[i] = writer->files[i]->upload;
     if (!parquet_finish(writer->parquet, pool, err) || !storage_upload_finish(uploads, writer->file_count, err))
         return false;
     for (size_t i = 0; i < writer->file_count; i++) {
-        const struct parquet_written_file *draft = writer->files[i].draft;
-        const struct lake_schema *schema = writer->layout->schema;
-        struct lake_file entry = writer->files[i].entry;
-        arena_reset(writer->scratch);
-        entry.size = draft->size;
-        entry.time_ms = lake_now_ms();
-        if (!entry.holds_changes)
-            entry.stats = schema->format->stats_text(draft, schema->stats_columns, writer->scratch);
-        lake_files_add(out, &entry);
+        writer->files[i]->entry.time_ms = lake_now_ms();
+        lake_files_add(out, &writer->files[i]->entry);
     }
     return true;
 }

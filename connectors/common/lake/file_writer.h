@@ -32,27 +32,28 @@ struct selection lake_admit(const struct lake_layout *layout, struct piece *piec
 /* Any thread. `piece` is as for parquet_shred. */
 struct lake_part *lake_encode(const struct lake_layout *layout, struct arena *arena, struct piece *piece,
                               const struct batch *batch, struct selection rows);
-/* The same for rows of the file `from`, which keep its partition values letter for letter. */
-struct lake_part *lake_encode_from_file(const struct lake_layout *layout, struct arena *arena,
-                                        const struct lake_file *from, const struct batch *batch, struct selection rows);
 
 /* Calls on it come one at a time, except for lake_writer_help. */
 struct lake_writer;
 
-struct lake_writer *lake_writer_new(struct storage *storage, const struct lake_layout *layout);
+struct lake_writer *lake_writer_new(struct storage *storage, const struct lake_layout *layout, struct room room);
 /* Files that were not finished are abandoned. */
 void lake_writer_free(struct lake_writer *writer);
 static inline void lake_writer_free_indirect(struct lake_writer **writer) { lake_writer_free(*writer); }
 #define AUTO_LAKE_WRITER CLEANUP(lake_writer_free_indirect)
 
 bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err);
+/*
+ * Encodes and appends rows that Parquet can hold, a slice at a time. Rows of the file `from`, which may be NULL, keep
+ * its partition values letter for letter. `arena` is left as it was.
+ */
+bool lake_writer_add_rows(struct lake_writer *writer, const struct lake_file *from, const struct batch *batch,
+                          struct selection rows, struct arena *arena, struct error *err);
 /* Any thread, at any time: encodes row groups that wait, as parquet_encode_pending does. */
 void lake_writer_help(struct lake_writer *writer);
 /* Once: makes the files durable, and adds each to `out`. `pool` may be NULL. */
 bool lake_writer_finish(struct lake_writer *writer, struct pool *pool, struct lake_files *out, struct error *err);
 
-/* For a parquet_output whose context is a storage_upload. */
-bool lake_upload_bytes(void *upload, struct str bytes, struct error *err);
 /* Deletes new files that no commit names. What it cannot delete is left to vacuum. */
 void lake_discard(struct storage *storage, const struct lake_files *files);
 /* Equal for files whose partition values are spelled alike, in `arena`. */

@@ -2,6 +2,7 @@
 
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/key_ranges.h"
+#include "connectors/common/lake/split_merge.h"
 #include "connectors/common/merge/fitting.h"
 #include "connectors/common/merge/staged.h"
 #include "core/base/hash.h"
@@ -9,11 +10,11 @@
 
 #include <stdlib.h>
 
-/* How much of a batch's changes is held at once. Test builds get to several rounds with few rows. */
+/* Only memory_limit bounds a round, but test builds get to several with few rows. */
 #ifdef WEIR_TEST_BUILD
 #define ROUND_BYTES ((size_t)2 << 20)
 #else
-#define ROUND_BYTES ((size_t)128 << 20)
+#define ROUND_BYTES SIZE_MAX
 #endif
 
 static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes, struct error *err) {
@@ -94,7 +95,7 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     return applied;
 }
 
-/* Deletes the files of one round that a later one has rewritten. */
+/* Deletes the files of one round that a later one, after a refusal, has rewritten. */
 static void drop_interim_files(struct lake_merge *merge) {
     struct lake_files interim = {.arena = merge->arena};
     size_t count = 0;
@@ -115,9 +116,13 @@ struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t vers
     struct lake_merge *merge = ARENA_NEW(arena, struct lake_merge);
     *merge =
         (struct lake_merge){{arena}, {arena}, {0}, arena, version, {changes.spool->context, *table}, {arena}, {arena}};
-    /* The feed has no order within a commit, so there a key may change only once. */
-    changes.round_bytes = has_feed ? SIZE_MAX : ROUND_BYTES;
-    if (!prepare(merge, has_feed, changes.receipt, err) || !merge_read(&changes, apply_round, merge, err)) {
+    /* The feed has no order within a commit, so a key may change only once. */
+    bool is_too_large = false;
+    changes.is_too_large = &is_too_large;
+    changes.round_bytes = ROUND_BYTES;
+    changes.table_columns = table->schema->type->field_count;
+    if (!prepare(merge, has_feed, changes.receipt, err) || !merge_read(&changes, apply_round, merge, err) ||
+        (is_too_large && !split_merge_run(merge, changes, err))) {
         lake_merge_free(merge, true);
         return NULL;
     }
@@ -155,11 +160,13 @@ static bool fail_at_our_key(void *context, const struct batch *batch, int64_t fi
 
 /* A file that cannot be read counts as holding a key: the next attempt says why, if it is still in the table. */
 bool lake_merge_conflicts_with_addition(struct lake_merge *merge, const struct lake_file *file) {
+    struct error ignored;
+    bool has_key;
+    if (merge->split) return !split_merge_has_key_in(merge, file, &has_key, &ignored) || has_key;
     struct buffer *hashes = &merge->key_hashes;
     if (!hashes->length) return false;
     if (!merge->is_sorted) qsort(hashes->data, hashes->length / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
     merge->is_sorted = true;
-    struct error ignored;
     return !lake_visit_rows(&merge->table.keys_only, file, fail_at_our_key, merge, &ignored);
 }
 

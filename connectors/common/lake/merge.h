@@ -1,7 +1,7 @@
 /*
- * Merges a batch's changes into one version of a table, by copy on write. A *merge round* applies as many changes as
- * fit in memory. It picks the files that may hold its keys (key_ranges.c), finds the rows in them, and rewrites the
- * files in which a row changes (merge_round.c). The caller commits the result.
+ * Merges a batch's changes into one version of a table, by copy on write. Changes that fit in memory are one *merge
+ * round*. It picks the files that may hold its keys (key_ranges.c), finds the rows in them, and rewrites the files in
+ * which a row changes (merge_round.c). A larger batch goes through split_merge.c. The caller commits the result.
  */
 #pragma once
 
@@ -17,13 +17,14 @@ struct lake_merge {
     int64_t version;
     struct merge_table table;
     struct name_index rewritten, with_keys; /* Files, by their storage names. The second hold keys of the batch. */
-    struct buffer key_hashes;               /* Of uint64_t, for all rounds. */
+    struct buffer key_hashes;               /* Of uint64_t, unless the batch is split. */
     bool is_sorted;
+    const struct merge_split *split; /* Or NULL. */
 };
 
 /*
  * Writes the new files, and with `has_feed` those of the change feed. The table's schema must outlive the result.
- * `changes` needs no `round_bytes`. NULL on failure, and the new files are then deleted.
+ * `changes` needs only its batch and its zone. NULL on failure, and the new files are then deleted.
  */
 struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t version, bool has_feed,
                                   struct merge_reading changes, struct error *err);

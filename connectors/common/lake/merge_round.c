@@ -93,26 +93,25 @@ static bool refuse_lacking(const struct round_job *job, struct arena *arena, str
 /* One task. */
 struct output {
     const struct round_job *job;
-    struct lake_writer *data, *feed;
-    const struct lake_file *file;       /* The one that is being rewritten, */
+    struct merge_writers writers;
+    const struct lake_file *file;       /* The one that is being rewritten, or NULL for moved rows, */
     const struct merge_hit *next, *end; /* and its hits that are still ahead. */
 };
 
 static bool put_rows(const struct output *output, const struct batch *rows, struct arena *arena, struct error *err) {
-    return lake_writer_append(output->data, lake_encode(output->job->table->layout, arena, NULL, rows, rows->selection),
-                              err);
+    return lake_writer_add_rows(output->writers.data, NULL, rows, rows->selection, arena, err);
 }
 
 static bool put_changes(const struct output *output, const struct batch *batch, struct selection rows, const char *type,
                         struct arena *arena, struct error *err) {
-    if (!output->feed || !rows.count) return true;
+    if (!output->writers.feed || !rows.count) return true;
     const struct lake_layout *layout = output->job->table->feed_layout;
     struct batch *changes = batch_reshape(arena, batch, layout->type);
     size_t count = batch->schema->field_count;
     bytes_put(changes->columns, batch->columns, count * sizeof(struct column *));
     changes->columns[count] = column_new(arena, type_of(TYPE_STRING), batch->size);
     FOR_EACH_ROW (row, rows) column_set_str(changes->columns[count], row, str_of(type));
-    return lake_writer_append(output->feed, lake_encode(layout, arena, NULL, changes, rows), err);
+    return lake_writer_add_rows(output->writers.feed, NULL, changes, rows, arena, err);
 }
 
 /* The shape's `column` in a round with partial changes. `old` is NULL for inserts. */
@@ -176,9 +175,8 @@ static bool rewrite_rows(void *context, const struct batch *batch, int64_t first
     }
     job->counts->updated += updated_count;
     job->counts->deleted += deleted_count;
-    const struct lake_part *same =
-        lake_encode_from_file(job->table->layout, arena, output->file, batch, (struct selection){kept, kept_count});
-    if (!lake_writer_append(output->data, same, err) ||
+    if (!lake_writer_add_rows(output->writers.data, output->file, batch, (struct selection){kept, kept_count}, arena,
+                              err) ||
         !put_changes(output, batch, (struct selection){deleted, deleted_count}, "delete", arena, err))
         return false;
     if (!updated_count) return true;
@@ -191,13 +189,16 @@ static bool rewrite_rows(void *context, const struct batch *batch, int64_t first
            put_changes(output, rows, rows->selection, "update_postimage", arena, err);
 }
 
+static void start_hits(struct output *output, const struct buffer *hits) {
+    output->next = output->end = (const struct merge_hit *)hits->data;
+    if (hits->length) output->end += hits->length / sizeof(struct merge_hit);
+}
+
 static bool rewrite_bin(struct output *output, struct lake_bin bin, struct error *err) {
     const struct merge_table *table = output->job->table;
     for (size_t i = 0; i < bin.count; i++) {
-        const struct buffer *hits = &((const struct merge_file *)bin.files[i])->hits;
         output->file = bin.files[i];
-        output->next = (const struct merge_hit *)hits->data;
-        output->end = output->next + hits->length / sizeof(struct merge_hit);
+        start_hits(output, &((const struct merge_file *)bin.files[i])->hits);
         if (!lake_visit_rows(&table->whole, output->file, rewrite_rows, output, err)) return false;
     }
     return true;
@@ -224,31 +225,58 @@ static bool insert_rows(const struct output *output, struct error *err) {
     return true;
 }
 
+struct merge_writers merge_writers_new(const struct merge_table *table, size_t task_count, bool removes_files) {
+    struct storage *storage = table->whole.storage;
+    bool has_feed = table->feed_layout && removes_files;
+    struct room room = room_part(lake_task_room(storage, table->context->pool, task_count), 1 + has_feed);
+    return (struct merge_writers){lake_writer_new(storage, table->layout, room),
+                                  has_feed ? lake_writer_new(storage, table->feed_layout, room) : NULL};
+}
+
+bool merge_writers_finish(const struct merge_table *table, struct merge_writers writers, struct lake_files *out,
+                          struct error *err) {
+    return lake_writer_finish(writers.data, table->context->pool, out, err) &&
+           (!writers.feed || lake_writer_finish(writers.feed, table->context->pool, out, err));
+}
+
+void merge_writers_free(struct merge_writers *writers) {
+    lake_writer_free(writers->data);
+    lake_writer_free(writers->feed);
+}
+
 /* A task for each bin, and one for the inserts. */
 static bool write_files(void *context, size_t index, struct lake_files *out, struct error *err) {
     const struct round_job *job = context;
-    const struct merge_table *table = job->table;
-    AUTO_LAKE_WRITER struct lake_writer *data = lake_writer_new(table->whole.storage, table->layout);
-    /* In a commit without files for the feed, readers take the added rows as inserts. */
-    AUTO_LAKE_WRITER struct lake_writer *feed =
-        table->feed_layout && job->bins.count ? lake_writer_new(table->whole.storage, table->feed_layout) : NULL;
-    struct output output = {job, data, feed};
+    CLEANUP(merge_writers_free)
+    struct merge_writers writers = merge_writers_new(job->table, job->bins.count + 1, job->bins.count > 0);
+    struct output output = {job, writers};
     return (index < job->bins.count ? rewrite_bin(&output, job->bins.items[index], err) : insert_rows(&output, err)) &&
-           lake_writer_finish(data, table->context->pool, out, err) &&
-           (!feed || lake_writer_finish(feed, table->context->pool, out, err));
+           merge_writers_finish(job->table, writers, out, err);
+}
+
+struct lake_bins merge_bins_of(const struct merge_table *table, const struct lake_file *const *files, size_t count,
+                               struct arena *arena) {
+    struct lake_bins partitions = lake_bins_by_partition(table->layout->schema, files, count, arena), bins = {0};
+    for (size_t i = 0; i < partitions.count; i++) lake_bins_cut(partitions.items[i], JOINED_BYTES, arena, &bins);
+    return bins;
+}
+
+static struct round_job job_of(const struct merge_table *table, const struct merge_round *round,
+                               const struct batch *changes, struct merge_counts *counts, struct arena *arena) {
+    return (struct round_job){table,
+                              round,
+                              changes,
+                              .matched = ARENA_ARRAY(arena, atomic_bool, changes->size),
+                              .refused = ARENA_ARRAY(arena, atomic_bool, changes->size),
+                              .counts = counts};
 }
 
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
                        struct merge_file *files, size_t file_count, struct merge_counts *counts, struct lake_files *out,
                        struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct round_job job = {table,
-                            round,
-                            changes,
-                            files,
-                            ARENA_ARRAY(arena, atomic_bool, changes->size),
-                            ARENA_ARRAY(arena, atomic_bool, changes->size),
-                            .counts = counts};
+    struct round_job job = job_of(table, round, changes, counts, arena);
+    job.files = files;
     if (!lake_run_tasks(table->context->pool, file_count, search_file, &job, NULL, err)) return false;
     if (round->unchanged && !refuse_lacking(&job, arena, err)) return false;
 
@@ -256,7 +284,42 @@ bool merge_round_apply(const struct merge_table *table, const struct merge_round
     size_t hit_count = 0;
     for (size_t i = 0; i < file_count; i++)
         if (files[i].hits.length) ARENA_PUSH(arena, hit, hit_count, &files[i].file);
-    struct lake_bins partitions = lake_bins_by_partition(table->layout->schema, hit, hit_count, arena);
-    for (size_t i = 0; i < partitions.count; i++) lake_bins_cut(partitions.items[i], JOINED_BYTES, arena, &job.bins);
+    job.bins = merge_bins_of(table, hit, hit_count, arena);
     return lake_run_tasks(table->context->pool, job.bins.count + 1, write_files, &job, out, err);
+}
+
+/* Moved rows, as if they were a file */
+
+struct moved_reading {
+    lake_rows_visitor *visit;
+    void *context;
+    int64_t rows;
+};
+
+static bool visit_record(void *context, struct row_record *record, const uint64_t *numbers, struct arena *arena,
+                         struct error *err) {
+    (void)numbers;
+    struct moved_reading *reading = context;
+    reading->rows += record->rows->size;
+    return reading->visit(reading->context, record->rows, reading->rows - record->rows->size, arena, err);
+}
+
+static bool visit_moved(const struct round_job *job, const struct row_parts *moved, lake_rows_visitor *visit,
+                        void *context, struct error *err) {
+    return row_parts_read(moved, job->round->part, job->table->context->stopping, visit_record,
+                          &(struct moved_reading){visit, context}, err);
+}
+
+bool merge_round_apply_to_moved(const struct merge_table *table, const struct merge_round *round,
+                                const struct batch *changes, const struct row_parts *moved,
+                                struct merge_writers writers, struct merge_counts *counts, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct round_job job = job_of(table, round, changes, counts, arena);
+    struct merge_file found = {.hits.arena = arena};
+    if (!visit_moved(&job, moved, find_hits, &(struct search){&job, &found}, err) ||
+        (round->unchanged && !refuse_lacking(&job, arena, err)))
+        return false;
+    struct output output = {&job, writers};
+    start_hits(&output, &found.hits);
+    return visit_moved(&job, moved, rewrite_rows, &output, err) && insert_rows(&output, err);
 }

@@ -3,6 +3,7 @@
 
 #include "connectors/common/lake/rewrite.h"
 #include "connectors/common/merge/merge.h"
+#include "connectors/common/staging/row_parts.h"
 
 /* The table as all rounds see it. */
 struct merge_table {
@@ -32,3 +33,26 @@ struct merge_counts {
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
                        struct merge_file *files, size_t file_count, struct merge_counts *counts, struct lake_files *out,
                        struct error *err);
+
+/* The files in bins, for the tasks that rewrite them. */
+struct lake_bins merge_bins_of(const struct merge_table *table, const struct lake_file *const *files, size_t count,
+                               struct arena *arena);
+
+struct merge_writers {
+    struct lake_writer *data, *feed; /* The second may be NULL. */
+};
+
+/*
+ * For one of `task_count` tasks. A commit that removes no file needs none for the feed, since readers then take the
+ * added rows as inserts.
+ */
+struct merge_writers merge_writers_new(const struct merge_table *table, size_t task_count, bool removes_files);
+bool merge_writers_finish(const struct merge_table *table, struct merge_writers writers, struct lake_files *out,
+                          struct error *err);
+void merge_writers_free(struct merge_writers *writers);
+
+/* For a round of a split: the table's rows with its keys are in its part of `moved`. Those that stay are written too.
+ */
+bool merge_round_apply_to_moved(const struct merge_table *table, const struct merge_round *round,
+                                const struct batch *changes, const struct row_parts *moved,
+                                struct merge_writers writers, struct merge_counts *counts, struct error *err);

@@ -6,6 +6,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* One more task may run for each so much of memory_limit, since each has a reader and writers of its own. */
+#define LIMIT_FOR_A_TASK ((size_t)64 << 20)
+
 struct lake_bins lake_bins_by_partition(const struct lake_schema *schema, const struct lake_file *const *files,
                                         size_t count, struct arena *arena) {
     struct lake_bins bins = {0};
@@ -35,42 +38,56 @@ void lake_bins_cut(struct lake_bin bin, int64_t bytes, struct arena *arena, stru
     }
 }
 
+static size_t tasks_at_once(const struct pool *pool, size_t count) {
+    size_t threads = pool ? pool_threads(pool) : 1;
+    return MAX(1, MIN(MIN(threads, count), budget_share(1, SIZE_MAX) / LIMIT_FOR_A_TASK));
+}
+
+struct room lake_task_room(const struct storage *storage, const struct pool *pool, size_t count) {
+    return (struct room){MAX(4, 2 * tasks_at_once(pool, count)), storage_room(storage).beside};
+}
+
 struct task_run {
     lake_task *task;
     void *context;
+    size_t count;
+    atomic_size_t next;
+    struct arena **arenas; /* For the lists: one for each thread. */
     struct lake_files *outs;
     atomic_bool failed;
     struct error *err; /* The first to fail writes it. */
 };
 
-static void run_task(void *context, size_t index) {
+static void run_tasks(void *context, size_t thread) {
     struct task_run *run = context;
-    if (run->failed) return;
-    if (run->outs) run->outs[index].arena = arena_new();
-    struct error err;
-    if (!run->task(run->context, index, run->outs ? &run->outs[index] : NULL, &err) &&
-        !atomic_exchange(&run->failed, true))
-        *run->err = err;
+    run->arenas[thread] = arena_new();
+    for (size_t index; !run->failed && (index = run->next++) < run->count;) {
+        struct lake_files *out = run->outs ? &run->outs[index] : NULL;
+        if (out) out->arena = run->arenas[thread];
+        struct error err;
+        if (!run->task(run->context, index, out, &err) && !atomic_exchange(&run->failed, true)) *run->err = err;
+    }
 }
 
 bool lake_run_tasks(struct pool *pool, size_t count, lake_task *task, void *context, struct lake_files *out,
                     struct error *err) {
+    size_t threads = tasks_at_once(pool, count);
     AUTO_FREE struct lake_files *outs = out ? mem_zalloc((count + 1) * sizeof *outs) : NULL;
-    struct task_run run = {task, context, outs, .err = err};
-    pool_for(count > 1 ? pool : NULL, count, run_task, &run);
-    for (size_t i = 0; outs && i < count; i++) {
-        lake_files_add_all(out, &outs[i]);
-        arena_free(outs[i].arena);
-    }
+    AUTO_FREE struct arena **arenas = mem_zalloc(threads * sizeof(struct arena *));
+    struct task_run run = {task, context, count, .arenas = arenas, .outs = outs, .err = err};
+    pool_for(pool, threads, run_tasks, &run);
+    for (size_t i = 0; outs && i < count; i++) lake_files_add_all(out, &outs[i]);
+    for (size_t i = 0; i < threads; i++) arena_free(arenas[i]);
     return !run.failed;
 }
 
 static bool visit_stretches(struct lake_data *data, const struct cancel *stopping, lake_rows_visitor *visit,
                             void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    for (struct parquet_row_range stretch; lake_data_claim(data, &stretch); arena_reset(arena)) {
+    for (struct parquet_row_range stretch = {0}; parquet_next_part(&stretch) || lake_data_claim(data, &stretch);
+         arena_reset(arena)) {
         struct parquet_rows rows;
-        if (!lake_data_decode(data, &stretch, arena, NULL, &rows, err)) return false;
+        if (!lake_data_decode_part(data, &stretch, arena, NULL, &rows, err)) return false;
         for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)
             if (rows.failures[row])
                 return error_set(err, ERR_DATA, "%s: row %" PRId64 ": %s", rows.batch->origin->file,

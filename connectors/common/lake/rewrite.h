@@ -23,9 +23,14 @@ void lake_bins_cut(struct lake_bin bin, int64_t bytes, struct arena *arena, stru
 
 /* `out` is a list for this task alone, or NULL. */
 typedef bool lake_task(void *context, size_t index, struct lake_files *out, struct error *err);
-/* After a failure no more tasks start. `out` may be NULL, and gets the tasks' files in order even then. */
+/*
+ * As many run at once as memory_limit allows. After a failure no more tasks start. `out` may be NULL, and gets the
+ * tasks' files in order even then.
+ */
 bool lake_run_tasks(struct pool *pool, size_t count, lake_task *task, void *context, struct lake_files *out,
                     struct error *err);
+/* The room for the writers of each of `count` such tasks. */
+struct room lake_task_room(const struct storage *storage, const struct pool *pool, size_t count);
 
 /* Slot i of the batch is row first_row + i of the file. `arena` holds the batch, and is reset after the call. */
 typedef bool lake_rows_visitor(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,

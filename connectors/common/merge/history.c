@@ -81,6 +81,7 @@ static bool expire_all(const struct history *history, struct error *err) {
     for (size_t limit = 1;; limit = KEYS_IN_A_STEP) {
         AUTO_ARENA struct arena *arena = arena_new();
         struct keys keys = {.arena = arena};
+        if (cancel_is_set(history->stopping)) return error_cancelled(err);
         if (!first_keys(history->kv, STR(EXPIRY_PREFIX), limit, &keys, err)) return false;
         bool due = keys.count > 0;
         for (size_t i = 0; i < keys.count && due; i++)
@@ -143,8 +144,13 @@ bool history_note_types(struct kv kv, const struct staged_merge *staged, struct 
 bool history_open(struct history *history, struct arena *arena, const struct staged_merge *staged,
                   const struct merge_reading *reading, struct error *err) {
     struct kv kv = reading->spool->context->kv;
-    *history = (struct history){
-        kv, staged, reading->zone, reading->marker.batch_id, clock_wall_us(), signature_of(arena, staged)};
+    *history = (struct history){kv,
+                                staged,
+                                reading->zone,
+                                reading->marker.batch_id,
+                                clock_wall_us(),
+                                signature_of(arena, staged),
+                                .stopping = reading->spool->context->stopping};
     struct keys any = {.arena = arena};
     /* Deletes that got an expiry under an earlier setting stay too. */
     if (staged->keep_deletes_us != NEVER && !expire_all(history, err)) return false;
@@ -264,6 +270,7 @@ bool history_find_stale(const struct history *history, struct arena *arena, cons
 
     bool keeps_all = !staged->shape.sequence_count;
     FOR_EACH_ROW (row, changes->selection) {
+        if (cancel_is_set(history->stopping)) return error_cancelled(err);
         if (!history->is_empty && !fetch(&lookup, history->signature, keys[row], err)) return false;
         if (lookup.found) read_entry(&lookup, lookup.kept);
         if (history->older_count) arena_reset(scratch);

@@ -18,6 +18,7 @@ struct history {
     } * older;
     size_t older_count;
     bool is_empty;
+    const struct cancel *stopping;
 };
 
 /*

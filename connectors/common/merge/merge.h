@@ -13,6 +13,7 @@
 #include "connectors/common/staging/spool.h"
 
 struct expr;
+struct merge_split;
 struct row_record;
 
 struct merge_options {
@@ -97,6 +98,8 @@ struct merge_round {
      */
     const uint32_t *earlier;
     atomic_bool *had_no_value; /* For merge_note_insert. */
+
+    size_t part; /* Of the reading's `split`. */
 };
 
 static inline bool merge_leaves(const struct merge_round *round, uint32_t slot, size_t column) {
@@ -116,10 +119,21 @@ struct merge_reading {
     const struct spool *spool;
     struct commit_marker marker;
     struct str receipt;
-    size_t round_bytes; /* A new round starts once one holds this much; with SIZE_MAX there is at most one. */
+    size_t round_bytes; /* The most that a round's changes may hold, however high memory_limit is. */
     const struct time_zone *zone;
     const struct merge_filter *filter; /* Or NULL. */
+    size_t table_columns;              /* Optional: how many the target makes of each change. */
+
+    /*
+     * Usually a new round starts whenever one is full, and a key may come again in it. A target that must get each key
+     * once sets `is_too_large`. If the batch is, no round is visited, and the target then reads it with a `split`.
+     */
+    bool *is_too_large;
+    const struct merge_split *split;
 };
+
+/* How much of a round is taken by `count` changes that hold `bytes`: 1 for all of it. */
+double merge_round_share(const struct merge_reading *reading, size_t column_count, size_t count, size_t bytes);
 
 /*
  * For `publish`, any number of times. Rounds must be applied in order. What they leave in the checkpoint, refusals

@@ -4,16 +4,22 @@
  */
 #include "connectors/common/merge/fallback.h"
 #include "connectors/common/merge/history.h"
+#include "connectors/common/merge/split.h"
 #include "connectors/common/merge/unchanged.h"
 #include "connectors/common/staging/row_spool.h"
 #include "core/base/crash_point.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/data/row_codec.h"
+#include "engine/sink_memory.h"
 
 #include <inttypes.h>
 
 #define FIRST_TABLE_SIZE 1024
+/* What a change takes, beside its bytes and its columns, in the set and while a target applies it. */
+#define CHANGE_BYTES 256
+/* The changes that are made of a longer record share one copy of it. */
+#define SHARED_RECORD_BYTES 1024
 
 enum outcome {
     NOT_REFUSED,
@@ -45,6 +51,7 @@ struct reduction {
     struct arena *scratch;
     uint64_t rows_read, records_read;
     uint64_t first_row, first_record; /* Of this round. */
+    size_t part;                      /* Likewise, with a split. */
     merge_visitor *visit;
     void *visit_context;
 };
@@ -128,8 +135,7 @@ static bool apply_set(struct reduction *reduction, struct error *err) {
         const struct change *change = changes[i];
         row_decode(arena, change->bytes + change->row_at, rows->columns, spooled->field_count, i);
         keys[i] = change->key;
-        provenance[i] =
-            (struct str){change->bytes + change->provenance_at, change->unchanged_at - change->provenance_at};
+        provenance[i] = change->provenance;
         numbers[i] = change->number;
         deletes[i] = (uint8_t)rows->columns[spooled->field_count - 1]->i64[i];
         if (unchanged) unchanged[i] = change_unchanged(change);
@@ -146,8 +152,9 @@ static bool apply_set(struct reduction *reduction, struct error *err) {
     rows->schema = reduction->staged.shape.schema;
     if (earlier) unchanged_resolve(arena, &reduction->staged.shape, rows, earlier, unchanged);
 
-    struct merge_round round = {reduction->staged.shape, rows, deletes, numbers, provenance, set, unchanged, earlier,
-                                reduction->had_no_value};
+    struct merge_round round = {
+        reduction->staged.shape, rows,           deletes, numbers, provenance, set, unchanged, earlier,
+        reduction->had_no_value, reduction->part};
     if (count && !reduction->visit(reduction->visit_context, &round, err)) return false;
     for (uint32_t i = 0; i < set->count; i++)
         if (entries[i].length && set->outcomes[i] == NOT_REFUSED &&
@@ -175,8 +182,34 @@ static struct change *retry_add(struct retry *retry, struct str key, uint64_t nu
     return &retry->changes[retry->count - 1];
 }
 
-/* The rows go to `retry` if there is one, and otherwise compete in the set. */
-static void take_rows(struct reduction *reduction, const struct row_record *record, struct retry *retry) {
+/* The provenance of the last row that was taken. */
+struct trace {
+    struct buffer bytes;
+    const char *record; /* Set when the bytes are shared. */
+    struct str shared;
+};
+
+static void trace_row(struct trace *trace, struct str provenance, uint32_t row, struct arena *lasting,
+                      struct change_parts *parts) {
+    struct str record = provenance_record(trace->bytes.arena, provenance, row);
+    parts->shares_provenance = record.length >= SHARED_RECORD_BYTES;
+    if (!parts->shares_provenance || record.data != trace->record) {
+        trace->bytes.length = 0;
+        provenance_append_one(&trace->bytes, provenance, row);
+    }
+    if (parts->shares_provenance && record.data != trace->record) {
+        trace->record = record.data;
+        trace->shared = (struct str){arena_copy(lasting, trace->bytes.data, trace->bytes.length), trace->bytes.length};
+    }
+    parts->provenance = parts->shares_provenance ? trace->shared : buffer_str(&trace->bytes);
+}
+
+/*
+ * The rows go to `retry` if there is one, and otherwise compete in the set. `numbers` is NULL when they follow those
+ * that have been read.
+ */
+static void take_rows(struct reduction *reduction, const struct row_record *record, const uint64_t *numbers,
+                      struct retry *retry) {
     const struct staged_merge *staged = &reduction->staged;
     struct change_set *set = &reduction->set;
     struct arena *arena = reduction->scratch;
@@ -191,22 +224,22 @@ static void take_rows(struct reduction *reduction, const struct row_record *reco
     uint8_t *const *unchanged = unchanged_find(arena, &staged->shape, rows);
     set->has_partial |= unchanged != NULL;
 
-    struct buffer provenance = {.arena = arena};
+    struct trace trace = {.bytes.arena = arena};
+    struct arena *lasting = retry ? retry->arena : set->arena;
     FOR_EACH_ROW (row, rows->selection) {
-        uint64_t number = reduction->rows_read + row;
+        uint64_t number = numbers ? numbers[row] : reduction->rows_read + row;
         struct change *change = retry ? retry_add(retry, keys[row], number) : change_of(set, keys[row]);
         if (!change) continue;
         if (change->bytes) row_decode(arena, change->bytes, best, count, 0);
         if (change->bytes && !change->is_partial && columns_compare(ours, row, best, 0, count) < 0) continue;
-        provenance.length = 0;
-        provenance_append_one(&provenance, record->provenance, row);
-        struct change_parts parts = {number, sequences[row], record->encoded[row], buffer_str(&provenance)};
+        struct change_parts parts = {number, sequences[row], record->encoded[row]};
+        trace_row(&trace, record->provenance, row, lasting, &parts);
         if (unchanged && unchanged[row])
             parts.unchanged = (struct str){(char *)unchanged[row], set->chains.column_count};
         if (change->bytes && (change->is_partial || parts.unchanged.length))
             chains_add(&set->chains, change, &parts, &(struct arrival){ours, row, best, count, arena});
         else
-            change_fill(retry ? retry->arena : set->arena, change, &parts);
+            change_fill(lasting, change, &parts);
     }
 }
 
@@ -223,9 +256,39 @@ static bool take_record(struct reduction *reduction, struct str bytes, struct re
         record.encoded =
             rows_encode(arena, rows->columns, spooled->field_count, rows->selection, rows->size, CODEC_EXACT);
     }
-    take_rows(reduction, &record, retry);
+    take_rows(reduction, &record, NULL, retry);
     reduction->rows_read += record.rows->size;
     return true;
+}
+
+struct part_reading {
+    struct reduction *reduction;
+    struct retry *retry;
+};
+
+static bool take_from_part(void *context, struct row_record *record, const uint64_t *numbers, struct arena *arena,
+                           struct error *err) {
+    (void)arena;
+    (void)err;
+    const struct part_reading *reading = context;
+    arena_reset(reading->reduction->scratch);
+    take_rows(reading->reduction, record, numbers, reading->retry);
+    return true;
+}
+
+static bool take_part(struct reduction *reduction, struct retry *retry, struct error *err) {
+    return row_parts_read(&reduction->reading->split->changes, reduction->part, reduction->context->stopping,
+                          take_from_part, &(struct part_reading){reduction, retry}, err);
+}
+
+double merge_round_share(const struct merge_reading *reading, size_t column_count, size_t count, size_t bytes) {
+    bytes += count * sizeof(struct change);
+    size_t applied = bytes + count * (CHANGE_BYTES + COLUMN_SLOT_BYTES * MAX(column_count, reading->table_columns));
+    return MAX((double)bytes / (double)reading->round_bytes, (double)applied / (double)budget_share(4, SIZE_MAX));
+}
+
+static bool is_full(const struct reduction *reduction, size_t count, const struct arena *arena) {
+    return merge_round_share(reduction->reading, reduction->staged.spooled->field_count, count, arena_used(arena)) >= 1;
 }
 
 /* Applies the next change of every key, again and again until none is left. */
@@ -256,7 +319,8 @@ static bool retry_record(void *context, struct str bytes, struct error *err) {
     uint64_t index = retry->reduction.records_read++;
     if (index < retry->round->first_record || index >= retry->round->records_read) return true;
     return take_record(&retry->reduction, bytes, retry, err) &&
-           (arena_used(retry->arena) < retry->round->reading->round_bytes || apply_fallbacks(retry, err));
+           (retry->round->reading->is_too_large || !is_full(retry->round, retry->count, retry->arena) ||
+            apply_fallbacks(retry, err));
 }
 
 static bool retry_round(const struct reduction *round, struct error *err) {
@@ -266,9 +330,10 @@ static bool retry_round(const struct reduction *round, struct error *err) {
     retry.reduction.rows_read = round->first_row;
     retry.reduction.records_read = 0;
     const struct merge_reading *reading = round->reading;
-    bool applied =
-        spool_read(reading->spool, reading->marker, round->staged.spool_receipt, retry_record, &retry, err) &&
-        apply_fallbacks(&retry, err);
+    bool applied = (reading->split ? take_part(&retry.reduction, &retry, err)
+                                   : spool_read(reading->spool, reading->marker, round->staged.spool_receipt,
+                                                retry_record, &retry, err)) &&
+                   apply_fallbacks(&retry, err);
     empty_set(&retry.reduction.set);
     return applied;
 }
@@ -290,8 +355,20 @@ static bool reduce_record(void *context, struct str bytes, struct error *err) {
     struct reduction *reduction = context;
     if (!take_record(reduction, bytes, NULL, err)) return false;
     reduction->records_read++;
-    size_t held = arena_used(reduction->set.arena) + reduction->set.count * sizeof(struct change);
-    return held < reduction->reading->round_bytes || end_round(reduction, err);
+    if (!is_full(reduction, reduction->set.count, reduction->set.arena)) return true;
+    if (!reduction->reading->is_too_large) return end_round(reduction, err);
+    *reduction->reading->is_too_large = true;
+    return false;
+}
+
+static bool read_rounds(struct reduction *reduction, struct error *err) {
+    const struct merge_reading *reading = reduction->reading;
+    for (; reading->split && reduction->part < reading->split->count; reduction->part++)
+        if (!take_part(reduction, NULL, err) || (reduction->set.count && !end_round(reduction, err))) return false;
+    if (reading->split) return true;
+    if (!spool_read(reading->spool, reading->marker, reduction->staged.spool_receipt, reduce_record, reduction, err))
+        return reading->is_too_large && *reading->is_too_large;
+    return !reduction->set.count || end_round(reduction, err);
 }
 
 static void warn_of_nulls(const struct reduction *reduction, struct commit_marker marker) {
@@ -323,9 +400,7 @@ bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void 
                                   .visit = visit,
                                   .visit_context = context};
     bool read = (!filter || history_note_types(reduction.context->kv, &staged, err)) &&
-                history_open(reduction.history, arena, &reduction.staged, reading, err) &&
-                spool_read(reading->spool, reading->marker, staged.spool_receipt, reduce_record, &reduction, err) &&
-                (!reduction.set.count || end_round(&reduction, err));
+                history_open(reduction.history, arena, &reduction.staged, reading, err) && read_rounds(&reduction, err);
     empty_set(&reduction.set);
     if (read) warn_of_nulls(&reduction, reading->marker);
     return read;

@@ -14,6 +14,7 @@ struct storage *storage_open(const struct storage_place *place, const struct can
     struct arena *arena = arena_new();
     struct storage *storage = arena_zalloc(arena, type->size);
     *storage = (struct storage){type, arena, arena_strdup(arena, place->root), stopping, {MAX_REQUESTS}};
+    storage_set_room(storage, (struct room){0});
     if (!type->open || type->open(storage, place->options, err)) return storage;
     error_prefix(err, "cannot open %s", place->root);
     storage_close(storage);
@@ -24,6 +25,15 @@ struct storage *storage_open_local(bool is_private, const struct cancel *stoppin
     struct storage *storage = storage_open(&(struct storage_place){".", &local_store}, stopping, NULL);
     storage->is_private = is_private;
     return storage;
+}
+
+void storage_set_room(struct storage *storage, struct room room) {
+    storage->room = room;
+    storage->unsent = overflow_new_in(storage->arena, room_part(room, 2));
+}
+
+struct room storage_room(const struct storage *storage) {
+    return storage->room;
 }
 
 bool storage_has(const struct storage *storage, enum store_capability capability) {

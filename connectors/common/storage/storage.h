@@ -7,6 +7,7 @@
 
 #include "config/options.h"
 #include "core/base/buffer.h"
+#include "core/os/overflow.h"
 #include "core/os/wait.h"
 
 #include <sys/types.h>
@@ -199,6 +200,10 @@ enum upload_mode {
      */
     UPLOAD_STAGED,
 };
+
+/* Before the first upload: the room of the sink that writes here. Without one, nothing overflows to the disk. */
+void storage_set_room(struct storage *storage, struct room room);
+struct room storage_room(const struct storage *storage);
 
 /* A file of any size, written in order. It holds no descriptor of its own between calls. */
 struct storage_upload;

@@ -11,6 +11,8 @@ struct storage {
     const struct cancel *stopping;
     struct background_group requests;
     bool is_private;
+    struct room room;
+    struct overflow *unsent; /* For a store that sends uploads in parts. */
 };
 
 struct storage_file {

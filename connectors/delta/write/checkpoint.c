@@ -2,7 +2,7 @@
 #include "connectors/delta/write/checkpoint.h"
 
 #include "connectors/common/formats/parquet/writer.h"
-#include "connectors/common/lake/file_writer.h"
+#include "connectors/common/lake/rewrite.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
 #include "connectors/delta/write/checkpoint_stats.h"
@@ -91,9 +91,13 @@ static bool point_to(struct storage *storage, int64_t version, const struct chec
     return newer || storage_put(storage, DELTA_LAST_CHECKPOINT, str_of(text), err);
 }
 
+static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
+    return storage_upload_append(upload, bytes, err);
+}
+
 static bool write_rows(struct checkpoint_writer *writer, struct storage *storage, int64_t version,
                        struct storage_upload *upload, struct error *err) {
-    writer->draft = parquet_begin(writer->parquet, (struct parquet_output){lake_upload_bytes, upload});
+    writer->draft = parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, upload});
     start_rows(writer);
     if (!delta_replay(storage, version, (1U << DELTA_CDC) - 1, add_row, writer, err) || !flush_rows(writer, err) ||
         !parquet_finish(writer->parquet, NULL, err))
@@ -132,7 +136,7 @@ bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t versi
     writer.schema = checkpoint_schema(writer.snapshot, forms, arena);
     writer.layout = parquet_layout_new(arena, writer.schema, NULL, PARQUET_SNAPPY, err);
     if (!writer.layout) return false;
-    writer.parquet = parquet_writer_new(writer.layout);
+    writer.parquet = parquet_writer_new(writer.layout, lake_task_room(snapshot->storage, NULL, 1));
     struct storage_upload *upload =
         storage_upload_begin(snapshot->storage, arena_printf(arena, DELTA_CHECKPOINT_NAME, version), UPLOAD_ATOMIC);
     bool written = write_rows(&writer, snapshot->storage, version, upload, err);

@@ -193,7 +193,9 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     struct table_sink *sink = (struct table_sink *)base;
     sink->stream.is_strict = recovery->published.batch_id < 0 && recovery->pending.batch_id < 0;
     sink->storage = storage_open(&sink->place, context->stopping, err);
-    if (!sink->storage || !publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, err) ||
+    if (!sink->storage) return false;
+    storage_set_room(sink->storage, context->room);
+    if (!publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, err) ||
         !spooled_open(base, context, recovery, err))
         return false;
     sink->upkeep = upkeep_new(sink->publisher.snapshot, context, sink->zone,
@@ -217,7 +219,7 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
     if (sink->merge)
         spooled_begin(base, marker);
     else
-        sink->writer = lake_writer_new(sink->storage, sink->target->layout);
+        sink->writer = lake_writer_new(sink->storage, sink->target->layout, storage_room(sink->storage));
 }
 
 static void *encode_changes(const struct table_sink *sink, struct piece *piece, const struct batch *batch) {

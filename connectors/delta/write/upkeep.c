@@ -6,6 +6,7 @@
 #include "connectors/delta/write/log_cleaning.h"
 #include "core/base/memory.h"
 #include "core/os/background.h"
+#include "core/os/gate.h"
 
 /*
  * Checkpoints and compaction both read the whole last checkpoint. They get rarer as it grows, so that their cost for
@@ -16,6 +17,8 @@
 #define LONGEST_CHECKPOINT_INTERVAL 1000
 #define LONGEST_COMPACTION_INTERVAL 100
 #define CLEANING_INTERVAL_MS (US_PER_HOUR / US_PER_MS)
+/* What a checkpoint or a compaction usually takes. */
+#define WORK_BYTES ((size_t)32 << 20)
 
 struct upkeep {
     struct background_call call;
@@ -75,8 +78,10 @@ static void compact(struct upkeep *upkeep) {
 
 static void work(struct background_call *call) {
     struct upkeep *upkeep = (struct upkeep *)call;
+    static struct gate tables = GATE_INITIALIZER;
+    AUTO_GATE_PASS struct gate_pass pass = {0};
     struct error err;
-    if (!catch_up(upkeep, &err)) {
+    if (!gate_enter(&tables, WORK_BYTES, upkeep->context->stopping, &pass, &err) || !catch_up(upkeep, &err)) {
         warn(upkeep, "look after its table", &err);
     } else if (upkeep->snapshot->version >= upkeep->checkpointed) {
         if (upkeep->checkpoint_is_due) shorten_log(upkeep);

@@ -99,9 +99,9 @@ static ALWAYS_INLINE bool index_values(size_t width, const struct leaf_data *dat
         uint32_t *slot = find_slot(table, dictionary, value, summary_of(value));
         indices[i] = *slot - 1;
         if (LIKELY(*slot)) continue;
+        if (dictionary->values.length + value.length > MAX_DICTIONARY_BYTES) return false;
         indices[i] = dictionary->count;
         add_value(&table, dictionary, slot, value);
-        if (dictionary->values.length > MAX_DICTIONARY_BYTES) return false;
         if (dictionary->count == TRIAL_VALUES / 8 * 7 && i < TRIAL_VALUES && count > TRIAL_VALUES) return false;
     }
     return true;

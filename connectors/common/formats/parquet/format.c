@@ -27,9 +27,9 @@ static const void *layout_new(struct arena *arena, const struct type *schema, co
     return parquet_layout_new(arena, schema, written, codecs[compression], err);
 }
 
-static void *writer_new(const void *layout, struct file_output output) {
+static void *writer_new(const void *layout, struct file_output output, struct room room) {
     struct arena *arena = arena_new();
-    return arena_copy(arena, &(struct files){layout, output, parquet_writer_new(layout), {.arena = arena}},
+    return arena_copy(arena, &(struct files){layout, output, parquet_writer_new(layout, room), {.arena = arena}},
                       sizeof(struct files));
 }
 

@@ -33,7 +33,9 @@ struct leaf_data {
 
 struct parquet_shredded {
     uint32_t rows;
-    struct leaf_data *leaves;
+    size_t size;              /* In bytes. */
+    struct leaf_data *leaves; /* NULL when it is packed (slab.h). */
+    const char *packed;
 };
 
 /* The plain value at `at`, with its length if it has one. */

@@ -1,7 +1,10 @@
 /* Rows to levels and plain values, one leaf at a time. */
-#include "connectors/common/formats/parquet/layout.h"
+#include "connectors/common/formats/parquet/slab.h"
 #include "core/text/utf8.h"
 #include "engine/piece.h"
+
+/* What a leaf of a slab takes beside its bytes. A slab with fewer bytes than that is packed. */
+#define LEAF_OVERHEAD_BYTES 256
 
 /* The slots of a leaf's column that hold its values, in order. */
 struct shredder {
@@ -150,6 +153,7 @@ static struct selection without_forbidden(const struct leaf *leaf, struct arena 
 const struct parquet_shredded *parquet_shred(const struct parquet_layout *layout, struct arena *arena,
                                              struct piece *piece, const struct batch *batch, struct selection rows) {
     struct parquet_shredded *slab = ARENA_NEW(arena, struct parquet_shredded);
+    size_t mark = arena_used(arena);
     slab->leaves = ARENA_ARRAY(arena, struct leaf_data, layout->leaf_count);
     do {
         slab->rows = rows.count;
@@ -159,6 +163,15 @@ const struct parquet_shredded *parquet_shred(const struct parquet_layout *layout
                 rows = without_forbidden(leaf, arena, piece, batch, rows);
         }
     } while (slab->rows != rows.count);
+    for (const struct leaf_data *leaf = slab->leaves; leaf < slab->leaves + layout->leaf_count; leaf++)
+        slab->size += leaf->definitions.length + leaf->repetitions.length + leaf->values.length;
+    if (slab->size >= LEAF_OVERHEAD_BYTES * layout->leaf_count) return slab;
+
+    AUTO_BUFFER struct buffer packed = {0};
+    buffer_reserve(&packed, slab->size + 8 * layout->leaf_count);
+    slab_pack(layout, slab, &packed);
+    arena_rewind(arena, mark);
+    *slab = (struct parquet_shredded){rows.count, packed.length, NULL, arena_copy(arena, packed.data, packed.length)};
     return slab;
 }
 

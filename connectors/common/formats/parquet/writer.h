@@ -8,6 +8,7 @@
 #include "connectors/common/formats/parquet/codec.h"
 #include "core/base/error.h"
 #include "core/data/batch.h"
+#include "core/os/overflow.h"
 #include "core/os/pool.h"
 
 struct piece;
@@ -33,10 +34,14 @@ const struct parquet_shredded *parquet_shred(const struct parquet_layout *layout
                                              struct piece *piece, const struct batch *batch, struct selection rows);
 uint32_t parquet_shredded_rows(const struct parquet_shredded *slab);
 
+struct parquet_written_file;
+
 /* Where a file's bytes go, in order. It is called only from inside parquet_append and parquet_finish. */
 struct parquet_output {
     bool (*append)(void *context, struct str bytes, struct error *err);
     void *context;
+    /* Optional, after the last bytes. */
+    bool (*completed)(void *context, const struct parquet_written_file *file, struct error *err);
 };
 
 /* In the member for its type's layout. */
@@ -58,7 +63,7 @@ struct parquet_statistics {
     union parquet_bound min, max; /* A long string is shortened to one that is still a bound. */
 };
 
-/* One file. The members are final once parquet_finish has returned, and last as long as the writer. */
+/* One file. It lasts as long as the writer, but has its statistics only during the call of `completed`. */
 struct parquet_written_file {
     int64_t rows, size;
     struct parquet_statistics *statistics; /* In the schema's order, depth first. */
@@ -68,7 +73,7 @@ struct parquet_written_file {
 /* Calls on it come one at a time, except for parquet_encode_pending. After a failure it can only be freed. */
 struct parquet_writer;
 
-struct parquet_writer *parquet_writer_new(const struct parquet_layout *layout);
+struct parquet_writer *parquet_writer_new(const struct parquet_layout *layout, struct room room);
 void parquet_writer_free(struct parquet_writer *writer);
 struct parquet_written_file *parquet_begin(struct parquet_writer *writer, struct parquet_output output);
 /* It may write row groups of any of the writer's files. */

@@ -1,7 +1,11 @@
-/* An object of any size: one request if it is small, else a multipart upload whose parts go while more are written. */
+/*
+ * An object of any size: one request if it is small, else a multipart upload whose parts go while more are written.
+ * Bytes wait in the storage's overflow, and are whole in memory only for their request.
+ */
 #include "connectors/common/storage/s3/s3.h"
 
 #include "core/base/memory.h"
+#include "core/os/gate.h"
 #include "core/text/percent.h"
 
 /* All but the last part must have 5 MiB, and there may be 10,000; so their size doubles after each thousand. */
@@ -14,7 +18,7 @@ struct part {
     struct background_call call;
     struct s3_upload *upload;
     size_t number; /* From 1. 0 while this slot is free. */
-    struct buffer bytes;
+    struct overflow_buffer *bytes;
     char *etag; /* NULL after a failure. */
     struct error problem;
 };
@@ -23,9 +27,9 @@ struct s3_upload {
     struct storage_upload base;
     char *name;
     struct s3_tag tag;
-    struct buffer pending;  /* The next part. */
-    struct buffer id_query; /* "uploadId=...", once there is a multipart upload. */
-    struct buffer manifest; /* The parts that have arrived, in order. */
+    struct overflow_buffer *pending; /* The next part. */
+    struct buffer id_query;          /* "uploadId=...", once there is a multipart upload. */
+    struct buffer manifest;          /* The parts that have arrived, in order. */
     struct part parts[PARTS_IN_FLIGHT];
     size_t part_count;
     bool finished;
@@ -37,7 +41,7 @@ static struct s3 *s3_of(const struct s3_upload *upload) { return (struct s3 *)up
 struct storage_upload *s3_upload_begin(struct storage *storage, const char *name, enum upload_mode mode) {
     (void)mode; /* Every object appears whole. */
     struct s3_upload *upload = mem_alloc(sizeof *upload);
-    *upload = (struct s3_upload){{storage}, mem_strdup(name), s3_tag_new()};
+    *upload = (struct s3_upload){{storage}, mem_strdup(name), s3_tag_new(), mem_zalloc(sizeof *upload->pending)};
     return &upload->base;
 }
 
@@ -52,18 +56,33 @@ static bool start_multipart(struct s3_upload *upload, struct error *err) {
     return true;
 }
 
+static bool put_bytes(struct s3_upload *upload, struct overflow_buffer *bytes, struct aws_request request,
+                      struct aws_answer *answer, struct error *err) {
+    static struct gate bodies = GATE_INITIALIZER;
+    AUTO_GATE_PASS struct gate_pass pass = {0};
+    AUTO_BUFFER struct buffer body = {0};
+    if (!gate_enter(&bodies, bytes->size, request.stopping, &pass, err) ||
+        !overflow_take(upload->base.storage->unsent, bytes, &body, err))
+        return false;
+    request.body = buffer_str(&body);
+    return s3_send(s3_of(upload), "write", upload->name, request, answer, err);
+}
+
+static void free_bytes(const struct s3_upload *upload, struct overflow_buffer *bytes) {
+    if (bytes) overflow_clear(upload->base.storage->unsent, bytes);
+    mem_free(bytes);
+}
+
 static void send_part(struct background_call *call) {
     struct part *part = (struct part *)call;
     struct s3_upload *upload = part->upload;
     AUTO_AWS_ANSWER struct aws_answer answer = {0};
     AUTO_FREE char *query = mem_printf("partNumber=%zu&%.*s", part->number, STR_ARGS(upload->id_query));
-    struct aws_request request = {"PUT", .query = query, .body = buffer_str(&part->bytes),
-                                  .stopping = &upload->abandoned};
-    if (s3_send(s3_of(upload), "write", upload->name, request, &answer, &part->problem)) {
+    struct aws_request request = {"PUT", .query = query, .stopping = &upload->abandoned};
+    if (put_bytes(upload, part->bytes, request, &answer, &part->problem)) {
         struct str etag = http_header(&answer.http, "ETag");
         part->etag = mem_printf("%.*s", STR_ARGS(etag));
     }
-    buffer_free(&part->bytes);
 }
 
 /* Waits for the part in this slot, if any, and frees the slot. */
@@ -77,6 +96,7 @@ static bool collect_part(struct s3_upload *upload, struct part *part, struct err
     buffer_printf(&upload->manifest, "<Part><PartNumber>%zu</PartNumber><ETag>", part->number);
     xml_append_escaped(&upload->manifest, str_of(part->etag));
     buffer_append_text(&upload->manifest, "</ETag></Part>");
+    free_bytes(upload, part->bytes);
     mem_free(part->etag);
     *part = (struct part){0};
     return true;
@@ -86,7 +106,7 @@ static bool start_part(struct s3_upload *upload, struct error *err) {
     struct part *part = &upload->parts[upload->part_count % PARTS_IN_FLIGHT];
     if ((!upload->id_query.length && !start_multipart(upload, err)) || !collect_part(upload, part, err)) return false;
     *part = (struct part){{send_part, &upload->base.storage->requests}, upload, ++upload->part_count, upload->pending};
-    upload->pending = (struct buffer){0};
+    upload->pending = mem_zalloc(sizeof *upload->pending);
     background_start(&part->call, false);
     return true;
 }
@@ -95,10 +115,11 @@ static bool start_part(struct s3_upload *upload, struct error *err) {
 bool s3_upload_append(struct storage_upload *base, struct str bytes, struct error *err) {
     struct s3_upload *upload = (struct s3_upload *)base;
     while (bytes.length) {
-        size_t room = (FIRST_PART_SIZE << upload->part_count / PARTS_PER_SIZE) - upload->pending.length;
+        size_t room = (FIRST_PART_SIZE << upload->part_count / PARTS_PER_SIZE) - upload->pending->size;
         if (room == 0 && !start_part(upload, err)) return false;
         size_t taken = MIN(room, bytes.length);
-        buffer_append(&upload->pending, bytes.data, taken);
+        if (!overflow_append(base->storage->unsent, upload->pending, (struct str){bytes.data, taken}, err))
+            return false;
         bytes = (struct str){bytes.data + taken, bytes.length - taken};
     }
     return true;
@@ -121,10 +142,9 @@ static bool complete_multipart(struct s3_upload *upload, struct error *err) {
 static bool finish_one(void *context, size_t index, struct error *err) {
     struct s3_upload *upload = (struct s3_upload *)((struct storage_upload *const *)context)[index];
     AUTO_AWS_ANSWER struct aws_answer answer = {0};
-    struct aws_request whole = {"PUT", .body = buffer_str(&upload->pending)};
-    upload->finished = upload->part_count ? complete_multipart(upload, err)
-                                          : s3_send(s3_of(upload), "write", upload->name, whole, &answer, err);
-    buffer_free(&upload->pending);
+    struct aws_request whole = {"PUT", .stopping = upload->base.storage->stopping};
+    upload->finished =
+        upload->part_count ? complete_multipart(upload, err) : put_bytes(upload, upload->pending, whole, &answer, err);
     return upload->finished;
 }
 
@@ -147,7 +167,7 @@ void s3_upload_free(struct storage_upload *base) {
     cancel_set(&upload->abandoned);
     for (struct part *part = upload->parts; part < upload->parts + PARTS_IN_FLIGHT; part++) {
         background_withdraw(&part->call);
-        buffer_free(&part->bytes);
+        free_bytes(upload, part->bytes);
         mem_free(part->etag);
     }
     if (upload->id_query.length && !upload->finished) {
@@ -156,7 +176,7 @@ void s3_upload_free(struct storage_upload *base) {
         struct error ignored; /* Its parts then stay, as after a crash. */
         s3_send(s3_of(upload), "abandon", upload->name, abort, &answer, &ignored);
     }
-    buffer_free(&upload->pending);
+    free_bytes(upload, upload->pending);
     buffer_free(&upload->id_query);
     buffer_free(&upload->manifest);
     mem_free(upload->name);

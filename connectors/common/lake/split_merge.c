@@ -1,0 +1,283 @@
+#include "connectors/common/lake/split_merge.h"
+
+#include "connectors/common/lake/conform.h"
+#include "connectors/common/lake/partition_values.h"
+#include "connectors/common/merge/split.h"
+#include "core/data/row_codec.h"
+#include "core/data/row_size.h"
+#include "engine/sink_memory.h"
+
+/* A row of the table is numbered by its file, and in these low bits by its place there. */
+#define ROW_BITS 40
+
+struct candidate {
+    struct lake_file file;       /* First, so that a bin's pointer to it can be cast back. */
+    struct overflow_buffer rows; /* Of int64_t, in no order: those that have a key of the batch. */
+};
+
+struct job {
+    const struct lake_merge *merge;
+    const struct merge_table *table;
+    const struct merge_split *split;
+    struct arena *arena, *scratch;
+    struct candidate **files;
+    size_t file_count;
+    struct row_parts keys, moved; /* Of those files. */
+    struct lake_bins bins;
+};
+
+static struct job job_start(const struct lake_merge *merge) {
+    struct job job = {merge, &merge->table, merge->split, arena_new(), arena_new()};
+    const struct merge_shape *shape = &merge->table.shape;
+    struct field *key = ARENA_ARRAY(job.arena, struct field, shape->key_count);
+    for (size_t i = 0; i < shape->key_count; i++) key[i] = shape->schema->fields[shape->key[i]];
+    job.keys = merge_split_more(job.split, type_struct(job.arena, key, shape->key_count), job.arena);
+    job.moved = merge_split_more(job.split, shape->schema, job.arena);
+    return job;
+}
+
+static void job_end(struct job *job) {
+    for (size_t i = 0; i < job->file_count; i++) overflow_clear(job->keys.overflow, &job->files[i]->rows);
+    for (size_t part = 0; part < job->split->count; part++) {
+        row_parts_clear(&job->keys, part);
+        row_parts_clear(&job->moved, part);
+    }
+    arena_free(job->scratch);
+    arena_free(job->arena);
+}
+
+/* Finding the rows */
+
+static bool may_hold_keys(const struct job *job, const struct lake_file *file) {
+    const struct merge_table *table = job->table;
+    arena_reset(job->scratch);
+    for (size_t i = 0; i < table->shape.key_count; i++) {
+        struct lake_bounds bounds =
+            lake_file_bounds(table->whole.schema, table->shape.key[i], file, table->whole.zone, job->scratch);
+        const struct column *ours = job->split->bounds[i], *theirs = bounds.values;
+        if (bounds.all_null || (theirs->valid[0] && column_compare(ours, 1, theirs, 0) < 0) ||
+            (theirs->valid[1] && column_compare(ours, 0, theirs, 1) > 0))
+            return false;
+    }
+    return true;
+}
+
+static bool consider(void *context, const struct lake_file *file, struct error *err) {
+    struct job *job = context;
+    if (cancel_is_set(job->table->context->stopping)) return error_cancelled(err);
+    if (!may_hold_keys(job, file)) return true;
+    struct candidate candidate = {*lake_file_copy_bare(job->arena, file)};
+    ARENA_PUSH(job->arena, job->files, job->file_count, arena_copy(job->arena, &candidate, sizeof candidate));
+    return true;
+}
+
+/* Adds some rows to the parts of their keys: whole, or else their keys alone. */
+static bool sort_rows(const struct job *job, const struct batch *batch, struct selection rows, bool whole,
+                      uint64_t first_number, struct arena *arena, struct error *err) {
+    const struct merge_shape *shape = &job->table->shape;
+    struct column **key = columns_at(arena, batch->columns, shape->key, shape->key_count);
+    for (size_t mark = arena_used(arena); rows.count; arena_rewind(arena, mark)) {
+        struct selection slice = rows_take_slice(batch, &rows, sink_slice_bytes(), NULL);
+        const struct str *keys = rows_encode(arena, key, shape->key_count, slice, batch->size, CODEC_KEY);
+        const struct str *encoded =
+            whole ? rows_encode(arena, batch->columns, shape->schema->field_count, slice, batch->size, CODEC_EXACT)
+                  : keys;
+        FOR_EACH_ROW (row, slice)
+            if (!row_parts_add(whole ? &job->moved : &job->keys, merge_split_find(job->split, key, row, keys[row]),
+                               first_number + row, encoded[row], err))
+                return false;
+    }
+    return true;
+}
+
+struct key_reading {
+    const struct job *job;
+    uint64_t file;
+};
+
+static bool sort_keys(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                      struct error *err) {
+    const struct key_reading *reading = context;
+    return sort_rows(reading->job, batch, batch->selection, false, reading->file << ROW_BITS | (uint64_t)first_row,
+                     arena, err);
+}
+
+static bool read_keys(void *context, size_t index, struct lake_files *out, struct error *err) {
+    (void)out;
+    const struct job *job = context;
+    return lake_visit_rows(&job->table->keys_only, &job->files[index]->file, sort_keys,
+                           &(struct key_reading){job, index}, err);
+}
+
+/* Of one part. */
+struct matching {
+    const struct job *job;
+    struct name_index changed;
+};
+
+static bool note_changed(void *context, struct row_record *record, const uint64_t *numbers, struct arena *arena,
+                         struct error *err) {
+    (void)numbers;
+    (void)err;
+    struct matching *matching = context;
+    const struct merge_split *split = matching->job->split;
+    const struct batch *rows = record->rows;
+    const struct str *keys = rows_encode(arena, columns_at(arena, rows->columns, split->key, split->key_count),
+                                         split->key_count, rows->selection, rows->size, CODEC_KEY);
+    FOR_EACH_ROW (row, rows->selection) name_index_add(&matching->changed, keys[row]);
+    return true;
+}
+
+static bool note_matches(void *context, struct row_record *keys, const uint64_t *numbers, struct arena *arena,
+                         struct error *err) {
+    (void)arena;
+    const struct matching *matching = context;
+    const struct job *job = matching->job;
+    FOR_EACH_ROW (row, keys->rows->selection) {
+        uint64_t place = numbers[row] & ((UINT64_C(1) << ROW_BITS) - 1);
+        if (name_index_has(&matching->changed, keys->encoded[row]) &&
+            !overflow_append(job->keys.overflow, &job->files[numbers[row] >> ROW_BITS]->rows,
+                             (struct str){(char *)&place, sizeof place}, err))
+            return false;
+    }
+    return true;
+}
+
+/* Fills the `rows` of each file. */
+static bool find_rows(struct job *job, struct error *err) {
+    const struct connector_context *context = job->table->context;
+    if (!lake_run_tasks(context->pool, job->file_count, read_keys, job, NULL, err)) return false;
+    for (size_t part = 0; part < job->split->count; part++) {
+        if (!job->keys.buffers[part].size) continue;
+        AUTO_ARENA struct arena *arena = arena_new();
+        struct matching matching = {job, {arena}};
+        if (!row_parts_read(&job->split->changes, part, context->stopping, note_changed, &matching, err) ||
+            !row_parts_read(&job->keys, part, context->stopping, note_matches, &matching, err))
+            return false;
+        row_parts_clear(&job->keys, part);
+    }
+    return true;
+}
+
+bool split_merge_has_key_in(const struct lake_merge *merge, const struct lake_file *file, bool *has_key,
+                            struct error *err) {
+    CLEANUP(job_end) struct job job = job_start(merge);
+    if (!consider(&job, file, err) || !find_rows(&job, err)) return false;
+    *has_key = job.file_count && job.files[0]->rows.size;
+    return true;
+}
+
+/* Moving them */
+
+struct move {
+    const struct job *job;
+    struct lake_writer *writer;
+    const struct lake_file *file;
+    struct buffer *flags; /* A bit for each of its rows, as far as the last that moves. */
+};
+
+static bool flag_rows(void *context, struct str places, struct error *err) {
+    (void)err;
+    struct buffer *flags = context;
+    for (size_t i = 0; i < places.length / sizeof(uint64_t); i++) {
+        uint64_t place = ((const uint64_t *)places.data)[i];
+        while (flags->length <= place / 8) buffer_append(flags, &(uint64_t){0}, sizeof(uint64_t));
+        flags->data[place / 8] |= (char)(1 << place % 8);
+    }
+    return true;
+}
+
+static bool move_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                      struct error *err) {
+    const struct move *move = context;
+    uint32_t *moves = arena_alloc(arena, batch->selection.count * sizeof *moves);
+    FOR_EACH_ROW (row, batch->selection) {
+        uint64_t place = (uint64_t)first_row + row;
+        moves[row_index] = place / 8 < move->flags->length && (uint8_t)move->flags->data[place / 8] >> place % 8 & 1;
+    }
+    const struct selection *rows = selection_split(arena, batch->selection, moves, 2);
+    return lake_writer_add_rows(move->writer, move->file, batch, rows[false], arena, err) &&
+           sort_rows(move->job, batch, rows[true], true, 0, arena, err);
+}
+
+static bool rewrite_bin(void *context, size_t index, struct lake_files *out, struct error *err) {
+    const struct job *job = context;
+    const struct merge_table *table = job->table;
+    struct room room = lake_task_room(table->whole.storage, table->context->pool, job->bins.count);
+    AUTO_LAKE_WRITER struct lake_writer *writer = lake_writer_new(table->whole.storage, table->layout, room);
+    struct lake_bin bin = job->bins.items[index];
+    for (size_t i = 0; i < bin.count; i++) {
+        AUTO_BUFFER struct buffer flags = {0};
+        if (!overflow_read(job->keys.overflow, &((struct candidate *)bin.files[i])->rows, flag_rows, &flags, err) ||
+            !lake_visit_rows(&table->whole, bin.files[i], move_rows, &(struct move){job, writer, bin.files[i], &flags},
+                             err))
+            return false;
+    }
+    return lake_writer_finish(writer, NULL, out, err);
+}
+
+static bool rewrite_files(struct job *job, struct lake_merge *merge, struct error *err) {
+    const struct lake_file **files = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < job->file_count; i++) {
+        const struct lake_file *file = &job->files[i]->file;
+        if (!job->files[i]->rows.size) continue;
+        ARENA_PUSH(job->arena, files, count, file);
+        lake_files_add(&merge->removed, file);
+        name_index_add(&merge->with_keys, str_of(lake_path_decode(job->arena, file->path)));
+    }
+    job->bins = merge_bins_of(job->table, files, count, job->arena);
+    return lake_run_tasks(job->table->context->pool, job->bins.count, rewrite_bin, job, &merge->added, err);
+}
+
+/* Applying the changes */
+
+struct rounds {
+    const struct job *job;
+    struct merge_writers writers;
+    struct merge_counts *counts;
+};
+
+/* A part has further rounds only after a refusal. Its key then has no row, so they need no moved rows. */
+static bool apply_round(void *context, const struct merge_round *round, struct error *err) {
+    const struct rounds *rounds = context;
+    const struct job *job = rounds->job;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct batch *changes = lake_conform(arena, round->changes, job->table->layout->type);
+    bool applied =
+        merge_round_apply_to_moved(job->table, round, changes, &job->moved, rounds->writers, rounds->counts, err);
+    row_parts_clear(&job->moved, round->part);
+    return applied;
+}
+
+static bool put_back(void *writer, struct row_record *record, const uint64_t *numbers, struct arena *arena,
+                     struct error *err) {
+    (void)numbers;
+    return lake_writer_add_rows(writer, NULL, record->rows, record->rows->selection, arena, err);
+}
+
+static bool apply_changes(const struct job *job, struct lake_merge *merge, const struct merge_reading *changes,
+                          struct error *err) {
+    const struct merge_table *table = job->table;
+    CLEANUP(merge_writers_free) struct merge_writers writers = merge_writers_new(table, 1, merge->removed.count > 0);
+    if (!merge_read(changes, apply_round, &(struct rounds){job, writers, &merge->counts}, err)) return false;
+    /* A part has had no round if all its changes lost against the checkpoint's history. */
+    for (size_t part = 0; part < job->split->count; part++)
+        if (!row_parts_read(&job->moved, part, table->context->stopping, put_back, writers.data, err)) return false;
+    return merge_writers_finish(table, writers, &merge->added, err);
+}
+
+bool split_merge_run(struct lake_merge *merge, struct merge_reading changes, struct error *err) {
+    const struct lake_reading *table = &merge->table.whole;
+    changes.split = merge->split = merge_split_new(&changes, merge->arena, err);
+    if (!merge->split) return false;
+    CLEANUP(job_end) struct job job = job_start(merge);
+    if (!table->schema->format->list_files(table->storage, merge->version, consider, &job, err) ||
+        !find_rows(&job, err) || !rewrite_files(&job, merge, err) || !apply_changes(&job, merge, &changes, err))
+        return false;
+    if (merge->counts.inserted || merge->counts.updated || merge->counts.deleted) return true;
+    /* Without files for the feed, its readers would take the rewritten rows for changes. */
+    lake_discard(table->storage, &merge->added);
+    merge->added.count = merge->removed.count = 0;
+    return true;
+}
