@@ -1,0 +1,55 @@
+"""Batches of changes that are several times memory_limit."""
+
+import duckdb
+import pyarrow as pa
+import pytest
+from delta_tables import query
+from deltalake import write_deltalake
+from resident import on_1_and_16_threads, run_within_limit
+from sink_input import LONG_ORIGIN, SHAPES, TOTALS, VIEWS, Shape
+
+DELTA = {"type": "delta", "path": "out", "merge": {"key": "id"}, "change_feed": True}
+
+
+def totals(ws):
+    return tuple(query(ws / "out", f"{TOTALS} t").to_pylist()[0].values())
+
+
+def feed_counts(ws):
+    files = ws / "out/_change_data/**/*.parquet"
+    return dict(duckdb.sql(f"SELECT _change_type, count(*) FROM '{files}' GROUP BY 1").fetchall())
+
+
+@on_1_and_16_threads
+@pytest.mark.parametrize("shape", SHAPES)
+def test_delta_inserts_and_then_updates(ws, threads, shape):
+    shape = SHAPES[shape]
+    ws.pipeline(shape.pipeline(ws, DELTA))
+    run_within_limit(ws, threads)
+    ws.write("in/2.json", [{"n": shape.rows // 2, "text": "y" * (shape.length + 1)}])
+    run_within_limit(ws, threads)
+    assert totals(ws) == (*shape.totals[:2], shape.totals[2] + shape.rows // 2)
+    assert feed_counts(ws) == {"update_preimage": shape.rows // 2, "update_postimage": shape.rows // 2}
+
+
+def test_delta_rewrites_many_well_packed_files_that_have_more_columns(ws):
+    more = {"note": pa.DictionaryArray.from_arrays([0] * 400, ["n" * 20_000]).cast(pa.string())}
+    for first in range(1, 17):
+        ids = pa.array(range(first, 16 * 400 + 1, 16), pa.int32())
+        rows = pa.table({"id": ids, "v": ["old"] * 400, "p": [first] * 400, **more})
+        write_deltalake(ws / "out", rows, mode="append", partition_by="p")
+    ws.pipeline(Shape(3200, 8, [VIEWS]).pipeline(ws, DELTA))
+    run_within_limit(ws, 16)
+    assert totals(ws) == (6400, 6400 * 6401 // 2, 3200 * (8 + 3))
+    assert feed_counts(ws) == {"update_preimage": 3200, "update_postimage": 3200}
+
+
+@pytest.mark.parametrize(
+    ("shape", "threads"),
+    [(SHAPES["fanning out"], 1), (SHAPES["many"], 16), (LONG_ORIGIN, 16)],
+    ids=["views", "many", "origin"],
+)
+def test_databases(ws, database, shape, threads):
+    ws.pipeline(shape.pipeline(ws, database.address | {"table": "t", "merge": {"key": "id"}}))
+    run_within_limit(ws, threads)
+    assert database.rows(f"{TOTALS} t") == [shape.totals]
