@@ -64,10 +64,10 @@ void table_keys_note(struct table_keys *keys, const struct piece *piece, const s
     part->seen |= SEEN_ROWS;
     for (size_t i = 0; i < keys->count; i++) {
         if (part->seen >> i & 1) continue;
-        struct eval eval = op_eval(piece, batch);
+        struct eval eval = op_eval_splittable(piece, batch);
         const struct column *values = expr_eval(keys->exprs[i], &eval, batch->selection);
-        bool found = false;
-        FOR_EACH_ROW (row, batch->selection) found |= values->valid[row];
+        bool found = eval.must_split; /* Keys that are too large to hold together are not all null. */
+        FOR_EACH_ROW (row, batch->selection) found = found || values->valid[row];
         if (found) part->seen |= (uint64_t)1 << i;
     }
 }
