@@ -23,7 +23,12 @@ class Joining:
         spec["streams"]["rows"] = {"from": "t", "steps": list(steps)}
         spec["sinks"]["out"] = {"type": "console", "from": "result", "format": "json"}
         ws.pipeline(spec | {"tables": {"t": {"type": "delta", "path": "t"}}})
-        self.ws, self.daemon, self.batches, self.seen = ws, ws.start("--log-format", "json"), 0, 0
+        self.ws, self.daemon, self.batches, self.seen = (
+            ws,
+            ws.start("--log-format", "json", "--log-level", "debug"),
+            0,
+            0,
+        )
 
     def look_up(self, keys):
         self.batches += 1

@@ -3,6 +3,7 @@
 import os
 
 import duckdb
+import pyarrow as pa
 import pytest
 from delta_samples import commit, data_file, field, metadata, protocol, reading, vector
 from harness import copy_pipeline
@@ -148,6 +149,19 @@ def test_a_delta_source_with_a_large_file_and_its_changes(ws, threads):
     commit(ws, {"cdc": data_file(ws, changes, dataChange=False)})
     summing(ws, change_feed=True, starting_version=0)
     assert totals(ws, threads) == [601_000, 2 * padded_length(range(300_000)) + padded_length(range(1000))]
+
+
+@on_1_and_16_threads
+@pytest.mark.parametrize("as_table", [False, True], ids=["source", "table"])
+def test_a_delta_file_whose_rows_share_one_long_string(ws, threads, as_table):
+    text = pa.DictionaryArray.from_arrays([0] * 1500, ["x" * 100_000])
+    file = data_file(ws, {"id": range(1500), "text": text}, deletionVector=vector(ws, [0, 1400]))
+    commit(ws, protocol("deletionVectors"), metadata(field("id", "long"), field("text", "string")), {"add": file})
+    if as_table:
+        joining(ws, {"t": {"type": "delta", "path": "t"}}, range(1500), "sum(length(text))")
+    else:
+        summing(ws)
+    assert totals(ws, threads) == [1498, 1498 * 100_000]
 
 
 def add_many(ws, commits, files):

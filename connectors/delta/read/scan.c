@@ -166,19 +166,27 @@ enum claim delta_scan_claim(struct delta_scan *scan, struct piece *piece, void *
     return CLAIM_END;
 }
 
-bool delta_scan_read(struct source *base, struct piece *piece, void *work) {
-    (void)base;
-    const struct stretch *stretch = work;
+static bool read_part(struct stretch *stretch, struct piece *piece) {
     struct parquet_rows rows;
     struct error err;
-    if (!lake_data_decode(stretch->input->data, &stretch->rows, piece->arena, piece, &rows, &err)) {
+    if (!lake_data_decode_part(stretch->input->data, &stretch->rows, piece->arena, piece, &rows, &err)) {
         *piece->err = err;
         return fail_as_broken(piece->err);
     }
-    leave(stretch->input);
     if (!rows.batch) return error_cancelled(piece->err); /* An earlier piece has failed with the reason. */
+    if (!stretch->rows.rows_left) leave(stretch->input);
     for (uint32_t slot = 0; rows.failures && slot < rows.batch->size; slot++)
         if (rows.failures[slot])
             piece_reject_record(piece, rows.batch->origin, slot, REJECT_MALFORMED, rows.failures[slot]);
     return !rows.batch->selection.count || piece_emit(piece, rows.batch);
+}
+
+bool delta_scan_read(struct source *base, struct piece *piece, void *work) {
+    (void)base;
+    struct stretch *stretch = work;
+    for (size_t mark = arena_used(piece->arena); read_part(stretch, piece);) {
+        if (!parquet_next_part(&stretch->rows)) return true;
+        if (!piece_reclaim(piece, mark)) break;
+    }
+    return false;
 }
