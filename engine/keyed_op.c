@@ -94,11 +94,12 @@ bool keyed_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) 
     struct state_entry *entries[ENTRIES_AT_ONCE];
     struct due_entries due = {family_to_fire(keyed_state_shard(op->run->state, shard)), entries, ENTRIES_AT_ONCE};
     if (!due.shard) return true;
-    if (!state_scan_next(due.shard, entries, &due.count, piece->err) ||
+    /* Emitted rows may hold views of the entries until their piece ends, so these spill in the next round. */
+    if (!spill_if_short(due.shard, piece->err) || !state_scan_next(due.shard, entries, &due.count, piece->err) ||
         (due.count && !op->type->keyed->fire(op, piece, &due)))
         return false;
     *more = family_to_fire(due.shard) != NULL;
-    return spill_if_short(due.shard, piece->err);
+    return true;
 }
 
 bool keyed_set_timer(struct piece *piece, struct state_shard *shard, struct str key, int64_t clock_us) {

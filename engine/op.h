@@ -49,8 +49,6 @@ struct op_context {
     struct kv kv;   /* Its own space in the checkpoint, for a stateful operator. */
     bool read_only; /* It is opened for `weir inspect`, and has no reporter. */
     struct reporter *reporter;
-    /* Bytes. An operator that cannot spill fails with ERR_FATAL when it would need more. */
-    int64_t memory_limit;
     const struct cancel *stopping; /* A call that blocks must check this at least once a second. */
 };
 
@@ -134,8 +132,6 @@ struct op_type {
 
     bool (*open)(struct op *op, const struct op_context *context, struct error *err);
     void (*close)(struct op *op); /* Also after a failed `open`. */
-    /* Bytes that it holds outside `state`. Any thread may ask. */
-    size_t (*memory)(const struct op *op);
 
     /* Any thread, in parallel. The batch is never empty, and lasts until `drain` has returned. */
     bool (*push)(struct op *op, struct piece *piece, size_t input, const struct batch *batch);

@@ -41,25 +41,32 @@ struct state_shard *keyed_state_shard(struct keyed_state *state, unsigned index)
 struct shard_job {
     struct keyed_state *state;
     bool (*work)(struct state_shard *shard, struct error *err);
+    atomic_size_t next; /* Among the families of all shards. */
     atomic_bool has_failed;
     struct error *err;
 };
 
-static void run_shard_job(void *context, size_t index) {
+static void take_shards(void *context, size_t unused) {
+    (void)unused;
     struct shard_job *job = context;
     struct error err;
-    for (enum state_family family = 0; family < STATE_FAMILIES && !atomic_load(&job->has_failed); family++) {
-        struct state_shard *shard = keyed_state_shard(job->state, (unsigned)index) + family;
+    for (size_t index; (index = job->next++) < (size_t)job->state->shard_count * STATE_FAMILIES && !job->has_failed;) {
+        struct state_shard *shard = &job->state->shards[index];
         if (!shard_is_empty(shard) && !shard_work_on(shard, job->work, &err) &&
             !atomic_exchange(&job->has_failed, true))
             *job->err = err;
     }
 }
 
+/* As many threads take part as have room for the blocks and the segment that a merge holds. */
 static bool work_on_shards(struct keyed_state *state, bool (*work)(struct state_shard *, struct error *),
                            struct error *err) {
+    enum { SEGMENT_WORK_BYTES = 1 << 20, ENTRIES_HELD = 16 };
+    size_t entry_bytes = 0;
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) entry_bytes = MAX(entry_bytes, shard_mean_entry_bytes(shard));
+    size_t threads = budget_share(4, SIZE_MAX) / (SEGMENT_WORK_BYTES + ENTRIES_HELD * entry_bytes);
     struct shard_job job = {state, work, .err = err};
-    pool_for(state->pool, state->shard_count, run_shard_job, &job);
+    pool_for(state->pool, MIN(MAX(threads, 1), pool_threads(state->pool)), take_shards, &job);
     return !job.has_failed;
 }
 
@@ -140,7 +147,7 @@ static bool start(struct keyed_state *state, struct error *err) {
         shard->last_id = state->stored_totals.numbers[place_in_totals(state, STATE_FAMILIES, shard)];
         cold_bytes += shard_cold_bytes(shard);
     }
-    keyed_state_set_limit(state, DEFAULT_LIMIT_BYTES);
+    keyed_state_set_limit(state, DEFAULT_LIMIT_BYTES, DEFAULT_LIMIT_BYTES / 2);
     if (cold_bytes == 0 || cold_bytes > budget_share(8, LOAD_AT_OPEN_BYTES) || budget_is_short()) return true;
     return work_on_shards(state, shard_load, err);
 }
@@ -177,14 +184,15 @@ bool keyed_state_drop(struct checkpoint *checkpoint, const char *id, struct erro
 
 /* A hot key puts all its state in one shard, so shares go by size. What is empty now gets an equal share, to grow in.
  */
-void keyed_state_set_limit(struct keyed_state *state, size_t bytes) {
+void keyed_state_set_limit(struct keyed_state *state, size_t bytes, size_t filter_bytes) {
     double total = 1;
-    size_t equal = bytes / state->shard_count;
+    double equal = 1.0 / state->shard_count;
     FOR_EACH_FAMILY_OF_SHARD (shard, state) total += shard_weight(shard);
     FOR_EACH_FAMILY_OF_SHARD (shard, state) {
-        size_t weighed = (size_t)((double)bytes * shard_weight(shard) / total);
-        shard->memory_limit = shard_is_empty(shard) ? equal : MAX(weighed, equal / 2);
-        shard->least_spill_bytes = MAX(equal / 4, LEAST_SPILL_BYTES);
+        double part = shard_is_empty(shard) ? equal : MAX(shard_weight(shard) / total, equal / 2);
+        shard->memory_limit = (size_t)((double)bytes * part);
+        shard->filter_limit = (size_t)((double)filter_bytes * part);
+        shard->least_spill_bytes = MAX(bytes / state->shard_count / 4, LEAST_SPILL_BYTES);
         shard_budget_directories(shard);
         shard_publish_memory(shard);
     }
@@ -223,6 +231,12 @@ int64_t keyed_state_next_timer_us(const struct keyed_state *state) {
 size_t keyed_state_memory(const struct keyed_state *state) {
     size_t bytes = 0;
     FOR_EACH_FAMILY_OF_SHARD (shard, state) bytes += atomic_load_explicit(&shard->memory, memory_order_relaxed);
+    return bytes;
+}
+
+size_t keyed_state_spillable(const struct keyed_state *state) {
+    size_t bytes = 0;
+    FOR_EACH_FAMILY_OF_SHARD (shard, state) bytes += atomic_load_explicit(&shard->table_memory, memory_order_relaxed);
     return bytes;
 }
 

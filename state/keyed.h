@@ -53,11 +53,8 @@ struct state_key {
 struct keyed_state *keyed_state_open(struct checkpoint *checkpoint, const char *id, struct pool *pool,
                                      struct error *err);
 void keyed_state_close(struct keyed_state *state);
-/*
- * The state's share of memory_limit; 128 MiB until this is called. Filters and indexes keep to five eighths of it, so
- * that a spill leaves room.
- */
-void keyed_state_set_limit(struct keyed_state *state, size_t bytes);
+/* The state's share of memory_limit, and the most that the filters and indexes of its spilled entries may take. */
+void keyed_state_set_limit(struct keyed_state *state, size_t bytes, size_t filter_bytes);
 /* Deletes all that the checkpoint holds for a step that is not open. */
 bool keyed_state_drop(struct checkpoint *checkpoint, const char *id, struct error *err);
 
@@ -134,8 +131,9 @@ bool state_spill_if_short(struct state_shard *shard, struct error *err);
 /* Whether that would spill, for a caller that has work to do before it can let go of its entries. */
 bool state_is_short(const struct state_shard *shard);
 
-/* Bytes held now. Any thread may ask at any time. */
+/* Bytes held now, and those of them that a spill frees. Any thread may ask at any time. */
 size_t keyed_state_memory(const struct keyed_state *state);
+size_t keyed_state_spillable(const struct keyed_state *state);
 /* An estimate of the bytes that it would hold with every entry in memory. */
 size_t keyed_state_whole_memory(const struct keyed_state *state);
 

@@ -6,7 +6,7 @@
 
 #define LOOKUP_KEYS 128
 #define LARGE_BLOCK_BYTES (64 << 10)
-#define READ_AT_ONCE_BYTES ((int64_t)1 << 20)
+#define READ_AT_ONCE_BYTES ((size_t)1 << 20)
 #define ENTRY_OVERHEAD_BYTES (sizeof(struct hot_entry) + 32) /* With padding and its cells in the index. */
 
 void shard_free(struct state_shard *shard) {
@@ -17,8 +17,9 @@ void shard_free(struct state_shard *shard) {
 }
 
 void shard_publish_memory(struct state_shard *shard) {
-    size_t bytes = hot_table_bytes(&shard->table) + shard->context.memory;
-    atomic_store_explicit(&shard->memory, bytes, memory_order_relaxed);
+    size_t bytes = hot_table_bytes(&shard->table);
+    atomic_store_explicit(&shard->table_memory, bytes, memory_order_relaxed);
+    atomic_store_explicit(&shard->memory, bytes + shard->context.memory, memory_order_relaxed);
 }
 
 bool shard_work_on(struct state_shard *shard, bool (*work)(struct state_shard *, struct error *), struct error *err) {
@@ -108,7 +109,7 @@ void shard_budget_directories(struct state_shard *shard) {
             largest = i;
             largest_bytes = bytes;
         }
-        if (total <= shard->memory_limit / 8 * 5) break;
+        if (total <= shard->filter_limit) break;
         halvings[largest]++;
     }
     for (size_t i = 0; i < shard->run_count; i++) sorted_run_set_halvings(shard->runs[i], halvings[i]);
@@ -179,13 +180,15 @@ bool state_upsert(struct state_shard *shard, const struct state_key *keys, size_
     return true;
 }
 
+size_t shard_mean_entry_bytes(const struct state_shard *shard) {
+    size_t bytes = hot_table_bytes(&shard->table) / (shard->table.count + 1);
+    for (size_t i = 0; i < shard->run_count; i++)
+        bytes = MAX(bytes, (size_t)(shard->runs[i]->header.entry_bytes / shard->runs[i]->header.record_count));
+    return bytes;
+}
+
 size_t state_keys_at_once(const struct state_shard *shard) {
-    int64_t mean_bytes = 1;
-    for (size_t i = 0; i < shard->run_count; i++) {
-        const struct sorted_run_header *header = &shard->runs[i]->header;
-        if (!shard->runs[i]->is_hot) mean_bytes = MAX(mean_bytes, header->entry_bytes / header->record_count);
-    }
-    return (size_t)MAX(READ_AT_ONCE_BYTES / mean_bytes, 1);
+    return shard_is_hot(shard) ? SIZE_MAX : READ_AT_ONCE_BYTES / (shard_mean_entry_bytes(shard) + 1) + 1;
 }
 
 bool state_find(struct state_shard *shard, struct str key, struct state_entry **entry, struct error *err) {

@@ -29,11 +29,11 @@ struct state_shard {
     size_t run_count;
     int64_t key_count; /* Never too low. */
     int64_t last_id;   /* In FAMILY_KEYS, for all families. */
-    size_t memory_limit;
+    size_t memory_limit, filter_limit;
     size_t least_spill_bytes; /* Less is not worth spilling in the middle of a piece. */
     int64_t save_bound_us;    /* shard_save drops the entries that expire at or before it. */
     struct shard_scan scan;
-    atomic_size_t memory; /* For other threads. */
+    atomic_size_t memory, table_memory; /* For other threads. */
 };
 
 static inline bool shard_is_empty(const struct state_shard *shard) { return !shard->table.index && !shard->run_count; }
@@ -53,6 +53,8 @@ bool shard_is_hot(const struct state_shard *shard);
 size_t shard_cold_bytes(const struct state_shard *shard);
 /* About the bytes that its filters and block headers take once all of it is stored. */
 double shard_weight(const struct state_shard *shard);
+/* In memory or in any one run, whichever is most. */
+size_t shard_mean_entry_bytes(const struct state_shard *shard);
 bool shard_load(struct state_shard *shard, struct error *err);
 struct hot_entry *shard_add_record(struct state_shard *shard, const struct record *record);
 /* Decides how much of each run's directories may stay in memory. For whenever the runs or the limit change. */

@@ -4,6 +4,7 @@
  */
 #include "engine/keyed_op.h"
 #include "engine/operators/clauses.h"
+#include "engine/operators/sort.h"
 
 struct limit {
     struct op op;
@@ -119,5 +120,6 @@ struct op *limit_rows(const struct step_binding *step, int64_t most) {
     struct limit *limit = step_new_op(step, &stream_limit_type, sizeof(*limit), &step->input, 1);
     limit->most = most;
     limit->op.follows_any_mode = true;
+    sort_note_limit(&limit->op, most);
     return &limit->op;
 }

@@ -93,7 +93,8 @@ static bool write_entries(void *context, const struct due_entries *entries, stru
 static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {
     USE_BUDGET(run->pipeline->budget);
     if (!op_open(run, op, err)) return false;
-    keyed_state_set_limit(op->run->state, budget_limit(run->pipeline->budget));
+    size_t limit = budget_limit(run->pipeline->budget);
+    keyed_state_set_limit(op->run->state, limit, limit / 2);
     const struct type *schema = op->type->keyed->state_schema(op, run->arena);
     struct state_dump dump = {
         op, schema, json_writer_new(run->arena, schema, (struct json_style){.zone = run->pipeline->settings.zone}),

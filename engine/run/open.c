@@ -67,10 +67,8 @@ bool scan_release(const struct scan *scan, struct error *err) {
 }
 
 bool op_open(struct run *run, struct op *op, struct error *err) {
-    struct op_context context = {.read_only = !run->options.reporter,
-                                 .reporter = run->options.reporter,
-                                 .memory_limit = run->pipeline->settings.memory_limit,
-                                 .stopping = run_cancelled(run)};
+    struct op_context context = {
+        .read_only = !run->options.reporter, .reporter = run->options.reporter, .stopping = run_cancelled(run)};
     struct part part = {0};
     if (part_kind(op)) {
         part = part_of(run->arena, op);

@@ -231,7 +231,7 @@ static void open_state(enum checkpoint_access access) {
     world.checkpoint = open_checkpoint(access);
     world.state = keyed_state_open(world.checkpoint, "step", world.pool, &err);
     REQUIRE(world.state);
-    keyed_state_set_limit(world.state, world.limit);
+    keyed_state_set_limit(world.state, world.limit, world.limit / 2);
     memcpy(world.now, world.committed, sizeof world.now);
     maybe_spill();
 }

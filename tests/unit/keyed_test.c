@@ -110,7 +110,7 @@ static const struct {
 START_TEST(a_spill_leaves_room_and_filters_spare_reads) {
     open_state();
     size_t limit = filter_limits[_i].limit;
-    keyed_state_set_limit(state, limit);
+    keyed_state_set_limit(state, limit, limit / 8 * 5);
     put(0, 100000, EXPIRES_NEVER);
     size_t full = keyed_state_memory(state);
     ck_assert_uint_gt(full, (size_t)100000 * 16);
@@ -142,7 +142,7 @@ END_TEST
 /* One long-lived key in each batch keeps runs from expiring whole. _i says whether to spill. */
 START_TEST(stays_flat_under_a_moving_bound) {
     open_state();
-    keyed_state_set_limit(state, _i ? 100 << 10 : 64 << 20);
+    keyed_state_set_limit(state, _i ? 100 << 10 : 64 << 20, 64 << 10);
     int64_t most_stored[2] = {0};
     size_t most_memory[2] = {0};
     for (int64_t batch = 0; batch < 160; batch++) {

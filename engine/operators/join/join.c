@@ -54,7 +54,7 @@ static struct selection select_all(struct conditions conditions, struct eval *ev
 
 struct join_rows join_prepare(const struct join *join, enum side side, struct piece *piece, const struct batch *batch,
                               struct selection rows) {
-    struct eval eval = op_eval(piece, batch);
+    struct eval eval = op_eval_splittable(piece, batch_narrow(piece->arena, batch, rows));
     struct selection included = select_all(join->own[side], &eval, rows);
     struct join_rows prepared = {.key_columns = ARENA_ARRAY(piece->arena, struct column *, join->key_count),
                                  .kinds = ARENA_ARRAY(piece->arena, enum row_kind, batch->size)};
@@ -65,6 +65,8 @@ struct join_rows join_prepare(const struct join *join, enum side side, struct pi
         FOR_EACH_ROW (row, included)
             if (!key->valid[row]) prepared.kinds[row] = ROW_NULL_KEY;
     }
+    prepared.eval = eval;
+    if (eval.must_split) return prepared;
     prepared.keys = rows_encode(piece->arena, prepared.key_columns, join->key_count, included, batch->size, CODEC_KEY);
     prepared.rows = op_reject_failures(piece, &eval, rows);
     return prepared;

@@ -63,6 +63,7 @@ bool *join_prune(const struct join *join, struct op *op, struct arena *arena);
 
 /* One batch of one side, ready to be matched. */
 struct join_rows {
+    struct eval eval;            /* With `must_split` set, the rest is not, and `push` returns op_push_halves. */
     struct selection rows;       /* Those for which no expression failed. */
     struct column **key_columns; /* Set for the rows that are not ROW_EXCLUDED, as is `keys`. */
     const struct str *keys;

@@ -20,6 +20,7 @@ static const struct expr *lookup_trace(const struct op *op, size_t input, size_t
 static bool lookup_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     struct lookup *lookup = (struct lookup *)op;
     struct join_rows prepared = join_prepare(lookup->join, (enum side)input, piece, batch, batch->selection);
+    if (prepared.eval.must_split) return op_push_halves(op, piece, input, &prepared.eval);
     if (input == lookup->probe_side) return lookup_probe(lookup, piece, batch, prepared);
     lookup_defer_rows(lookup, piece, batch, prepared);
     return true;

@@ -289,7 +289,7 @@ static struct op *join_bind(const struct step_binding *step) {
 
 const struct step_type join_step = {
     .name = "join",
-    .doc = "Joins with a table, which is held in memory, or with another stream, whose rows are kept as state. A join "
+    .doc = "Joins with a table or with another stream, whose rows are kept as state. A join "
            "of streams needs append mode and an equal key; an outer or semi one also needs watermarks, and a time "
            "range or a window among its keys.",
     .options = join_option_defs,

@@ -102,6 +102,7 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
     bool preserved = join_preserves(join->join, side);
     struct selection on_time = op_reject_late_rows(op, piece, batch, join->bounds.time_columns[side]);
     struct join_rows prepared = join_prepare(join->join, side, piece, batch, on_time);
+    if (prepared.eval.must_split) return op_push_halves(op, piece, input, &prepared.eval);
     const struct column *times = eviction_times(&join->bounds, side, batch, &prepared);
 
     struct state_key *keys = arena_alloc(arena, on_time.count * sizeof(*keys));
