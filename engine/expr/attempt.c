@@ -14,6 +14,7 @@
 
 #include <setjmp.h>
 
+#define LEAST_SHARED_BYTES ((size_t)32 << 10)
 #define MOST_SHARED_BYTES ((size_t)32 << 20)
 /* Keeps a row's elements, and the length of its texts, within 32 bits. */
 #define MOST_ROW_BYTES ((size_t)INT32_MAX)
@@ -233,9 +234,16 @@ static void abandon(struct job *job, struct eval *eval) {
     job->rows.count = 0;
 }
 
+/* Each step of a chain holds its results while the next runs, so the share shrinks as the piece fills. */
+static size_t allowance_of(const struct eval *eval) {
+    if (eval->batch->size == 1 || !eval->can_split) return allowance_for(eval->batch->size == 1);
+    size_t whole = budget_share(4, SIZE_MAX), left = whole - MIN(eval->arena_mark, whole);
+    return MIN(MAX(left / 2, LEAST_SHARED_BYTES), rows_share_bytes());
+}
+
 static void complete(struct job *job, struct eval *eval) {
     bool is_alone = eval->batch->size == 1;
-    if (!eval->must_split && keeps_going(eval) && attempt(job, eval, allowance_for(is_alone))) return;
+    if (!eval->must_split && keeps_going(eval) && attempt(job, eval, allowance_of(eval))) return;
     eval->must_split = eval->can_split && !is_alone;
     if (is_alone)
         FOR_EACH_ROW (row, job->rows) fail_as_too_large(job->expr, eval, row);

@@ -215,26 +215,63 @@ static const struct ast *parse_value(const struct step_binding *step, const stru
     return ast;
 }
 
-static struct op *set_one(const struct step_binding *step, struct op *input, const struct node_entry *entry) {
+/* Entries of a `set` that do not see each other. They share a projection, since each of those lists every column. */
+struct setting {
+    struct op *input;
+    struct selecting selecting;
+    struct ast_items entries;
+};
+
+static bool is_being_set(const struct setting *setting, const char *name) {
+    for (size_t i = 0; i < setting->selecting.count; i++)
+        if (name_equal(setting->selecting.columns[i].name, name)) return true;
+    return false;
+}
+
+/* Whether it gives one row for each, from input columns that are named outright and are not being set. */
+static bool is_independent(const struct setting *setting, const struct ast *ast) {
+    if (ast->kind == AST_STAR || is_generator(ast) || ast_is_call(ast, "window")) return false;
+    if (ast->kind == AST_NAME && type_find_field(setting->input->schema, ast->name) < 0) return false;
+    if ((ast->kind == AST_NAME || ast->kind == AST_FIELD) && is_being_set(setting, ast->name)) return false;
+    for (size_t i = 0; i < ast->arg_count; i++)
+        if (!is_independent(setting, ast->args[i])) return false;
+    return true;
+}
+
+/* Projects the entries so far, and starts anew after them. */
+static void end_projection(const struct step_binding *step, struct setting *setting) {
+    const struct selecting *selecting = &setting->selecting;
+    if (!selecting->count) return;
+    struct op *op = step_with_columns(step, selecting->input, setting->input->schema->field_count, selecting->columns,
+                                      selecting->count);
+    for (size_t i = 0; i < selecting->count; i++)
+        step_describe(step, op, setting->entries.items[i].ast, selecting->columns[i].name);
+    *setting = (struct setting){op, {step, op}};
+}
+
+static bool set_one(const struct step_binding *step, struct setting *setting, const struct node_entry *entry) {
     const char *name = entry->key->scalar.text;
     if (entry->value->kind != NODE_SCALAR && entry->value->kind != NODE_NULL)
-        return step_fail(step, entry->value->pos, "the value of '%s' must be an expression, not %s", name,
-                         node_kind_name(entry->value));
+        return diagnose(step->diagnostics, entry->value->pos, "the value of '%s' must be an expression, not %s", name,
+                        node_kind_name(entry->value));
     struct ast_item item = {.ast = parse_value(step, entry->value), .alias_count = 1, .aliases = &name};
-    struct selecting selecting = {.step = step, .input = input};
-    if (!add_items(&selecting, (struct ast_items){&item, 1})) return NULL;
-    struct op *op = step_with_columns(step, selecting.input, input->schema->field_count, selecting.columns, 1);
-    step_describe(step, op, item.ast, name);
-    return op;
+    if (!item.ast) return false;
+    if (is_being_set(setting, name) || !is_independent(setting, item.ast)) end_projection(step, setting);
+    if (!add_items(&setting->selecting, (struct ast_items){&item, 1})) return false;
+    ARENA_PUSH(step->arena, setting->entries.items, setting->entries.count, (struct ast_item){item.ast});
+    if (setting->selecting.input != setting->input) end_projection(step, setting);
+    return true;
 }
 
 static struct op *set_bind(const struct step_binding *step) {
     if (step->node->kind != NODE_MAP || !step->node->count)
         return step_fail(step, step->node->pos,
                          "`set` takes a mapping of column names to expressions, such as {total: price * quantity}");
-    struct op *op = step->input;
-    for (size_t i = 0; i < step->node->count && op; i++) op = set_one(step, op, &step->node->entries[i]);
-    return op;
+    struct setting setting = {step->input, {step, step->input}};
+    for (size_t i = 0; i < step->node->count; i++)
+        if (!set_one(step, &setting, &step->node->entries[i])) return NULL;
+    end_projection(step, &setting);
+    return setting.input;
 }
 
 const struct step_type set_step = {

@@ -148,3 +148,12 @@ def test_a_random_operand_is_drawn_once(ws):
     ws.write("in/1.json", [{"id": value} for value in range(500)])
     ws.run()
     assert ws.output() == [{"id": value, "never": False, "always": True, "unknown": None} for value in range(500)]
+
+
+def test_each_entry_of_a_set_sees_those_before_it_and_none_after(ws):
+    entries = {"a": "id + 1", "b": "n", "n": "id * 10", "c": "n + a", "A": "7", "d": "to_json(struct(*))", "id": "0"}
+    ws.pipeline(copy_pipeline("id INT, n INT", [{"set": entries}]))
+    ws.write("in/1.json", [{"id": 1, "n": 5}])
+    ws.run()
+    before = {"id": 1, "n": 10, "A": 7, "b": 5, "c": 12}
+    assert ws.output() == [before | {"id": 0, "d": '{"id":1,"n":10,"A":7,"b":5,"c":12}'}]

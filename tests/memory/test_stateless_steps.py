@@ -127,6 +127,26 @@ def test_many_columns_are_computed_for_fewer_rows_at_a_time(ws, threads):
     assert ws.output() == [{"id": i, "last": "x"} for i in range(4000)]
 
 
+@on_1_and_16_threads
+def test_a_set_of_a_thousand_columns(ws, threads):
+    names = [f"c{i}" for i in range(1000)]
+    steps = [
+        {"set": {name: f"id * {i}" for i, name in enumerate(names)}},
+        {"select": f"greatest({', '.join(names)}) AS v"},
+    ]
+    lay_out(ws, steps, numbered(6000, 0))
+    run_within_limit(ws, threads)
+    assert ws.output() == [{"v": 999 * i} for i in range(6000)]
+
+
+@on_1_and_16_threads
+def test_a_long_chain_of_steps_that_each_build_much(ws, threads):
+    steps = [{"set": {"s": "repeat(s, n)"}}, *[{"set": {"s": "reverse(s)"}} for _ in range(81)]]
+    lay_out(ws, [*steps, {"select": "left(s, 3) || length(s) AS v"}], numbered(300, 3000))
+    run_within_limit(ws, threads)
+    assert ws.output() == [{"v": "bab6000"}] * 300
+
+
 FAN_OUTS = {
     "explode": ["s", "explode(sequence(1, 600)) AS copy"],
     "window": ["s", "window(timestamp_seconds(id), '600 seconds', '1 second') AS copy"],
