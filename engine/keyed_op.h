@@ -37,6 +37,9 @@ struct due_entries {
     struct state_shard *shard;
     struct state_entry *const *entries;
     size_t count;
+    /* For state_rows, 0 at first. A step that gives only some of the rows notes here where to go on, and 0 at the end.
+     */
+    size_t *resume;
 };
 
 struct keyed_type {

@@ -9,13 +9,9 @@
 #include "engine/expr/expr.h"
 
 #define MAX_ACCUMULATOR_BLOBS 2
-
-/* A group's cell, paired with a row: the input row to add to it, or the output row that gets its results. */
-struct cell {
-    struct state_entry *entry;
-    uint32_t offset; /* In the entry's value. */
-    uint32_t row;
-};
+#define CACHE_LINE 64
+/* How far ahead a loop over cells starts to load their blobs. */
+#define CELLS_AHEAD 8
 
 struct accumulator {
     const struct accumulator_kind *kind;
@@ -33,6 +29,7 @@ struct accumulator {
     int variant;          /* From the function's row in the table. */
     const void *settings; /* The kind's own. */
     uint32_t offset;      /* In a cell. */
+    uint32_t number;      /* Among the accumulators of a cell. */
 };
 
 /* One batch's arguments, as one accumulator wants them. */
@@ -42,10 +39,13 @@ struct accumulator_input {
     const uint8_t *take;  /* For each slot, whether it goes in. NULL when every row does. */
 };
 
+/* Deletes what the state, which lies in the entry's `value`, has outside the entry and would not expire. */
+typedef bool accumulator_release(char *value, void *state, const struct heap *heap);
+
 /*
- * A kind sets `add` or `update`, and `combine` or `merge`. The first of each pair is the simpler one, for a state of
- * fixed size. The second may grow blobs, and returns false when a value would outgrow the heap's limit. Its caller
- * rewinds the heap's scratch arena.
+ * A kind sets `add` or `update`, `combine` or `merge`, and `result` or `read`. The first of each pair is the simpler
+ * one. The second may grow blobs or use chunks, and so may fail. The caller of `update` and `merge` rewinds the heap's
+ * scratch arena.
  */
 struct accumulator_kind {
     uint32_t size; /* A multiple of 8. */
@@ -64,6 +64,10 @@ struct accumulator_kind {
     bool (*merge)(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap);
     /* Sets the cell's row of `out`, which starts null and keeps no view of the entry. It may fail the row. */
     void (*result)(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval);
+    bool (*read)(const struct accumulator *self, struct cell cell, struct column *out, const struct heap *heap);
+    /* For a result that may be much larger than the entry: about how much memory it takes. */
+    uint64_t (*result_bytes)(const struct accumulator *self, struct cell cell);
+    accumulator_release *release; /* For a kind that uses chunks. */
     /*
      * Optional, for a call on one number whose column has widened: fills the zeroed `state` from the `stored` state,
      * which was written when the argument was a narrower integer.
@@ -77,4 +81,14 @@ static inline void *accumulator_state(const struct accumulator *self, struct cel
 
 static inline struct blob_ref accumulator_blob(const struct accumulator *self, struct cell cell, size_t index) {
     return (struct blob_ref){cell.entry, cell.offset + self->offset + self->kind->blob_offsets[index]};
+}
+
+/* Exchanges the states of two cells of one entry, so that a merge can add the smaller to the larger. */
+static inline void accumulator_swap(const struct accumulator *self, struct cell a, struct cell b) {
+    uint64_t *left = accumulator_state(self, a), *right = accumulator_state(self, b);
+    for (size_t i = 0; i < self->kind->size / sizeof(*left); i++) {
+        uint64_t word = left[i];
+        left[i] = right[i];
+        right[i] = word;
+    }
 }

@@ -31,12 +31,29 @@ struct blob {
     uint32_t offset, length, room;
 };
 
-/* What a thread needs in order to grow the values of one shard. */
+/* A group's cell, paired with a row: the input row to add to it, or the output row that gets its results. */
+struct cell {
+    struct state_entry *entry;
+    uint32_t offset; /* In the entry's value. */
+    uint32_t row;
+};
+
+/* What a thread needs in order to grow the values of one shard, and to reach their parts. */
 struct heap {
     struct state_shard *shard;
-    struct arena *scratch; /* Lasts for one update or merge. */
+    struct arena *scratch; /* Lasts for one update or merge. While results are read, it is their arena. */
     int64_t limit;         /* The most bytes that one value may need. */
+    struct error *err;     /* Set by whatever takes a heap and fails. */
+    /* When a group will close. NULL where that time may move. */
+    int64_t (*closes_at)(const void *owner, struct cell cell);
+    const void *owner;
+    const char *step_id, *label; /* For messages: whose turn it is. groups.c sets them. */
 };
+
+/* For a message: what a key has outgrown, and a first remedy. */
+const char *heap_limit_text(const struct heap *heap);
+/* Returns false. */
+bool heap_fail_too_large(const struct heap *heap);
 
 /* Refers to a blob by offset, so it stays valid when the value moves. */
 struct blob_ref {
@@ -56,6 +73,16 @@ static inline uint64_t blob_round_up(uint64_t length) { return (length + 7) & ~U
 /* Keeps the old bytes and adds zeros; growth is amortised. False when the value would pass the heap's limit. */
 bool blob_resize(const struct heap *heap, struct blob_ref ref, uint64_t length);
 /* Adds `extra` zero bytes and returns them, or NULL at the limit. */
-char *blob_extend(const struct heap *heap, struct blob_ref ref, uint64_t extra);
+static inline char *blob_extend(const struct heap *heap, struct blob_ref ref, uint64_t extra) {
+    struct blob *blob = blob_of(ref);
+    uint32_t length = blob->length;
+    if (length + extra <= blob->room)
+        blob->length += (uint32_t)extra;
+    else if (!blob_resize(heap, ref, length + extra))
+        return NULL;
+    return blob_data(ref) + length;
+}
+/* Empties it and gives up its room. The bytes stay where they are until the value is repacked. */
+void blob_abandon(struct blob_ref ref);
 /* Replaces the contents with `bytes`, which lie outside the entry. */
 bool blob_assign(const struct heap *heap, struct blob_ref ref, struct str bytes);

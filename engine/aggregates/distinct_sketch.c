@@ -86,6 +86,8 @@ static uint32_t entry_at(const struct accumulator *self, struct cell cell, uint3
 }
 
 static bool sketch_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
+    if (entry_count(accumulator_state(self, from)) > entry_count(accumulator_state(self, into)))
+        accumulator_swap(self, into, from);
     uint32_t count = entry_count(accumulator_state(self, from));
     for (uint32_t i = 0; i < count; i++) {
         uint32_t entry = entry_at(self, from, i);

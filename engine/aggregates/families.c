@@ -1,5 +1,6 @@
 #include "engine/aggregates/families.h"
 
+#include "core/base/varint.h"
 #include "core/data/row_codec.h"
 
 bool wrong_argument(const struct aggregate_call *call, const struct accumulator *out, size_t index,
@@ -61,6 +62,60 @@ struct column *fractions_output(const struct fractions *fractions, struct arena 
     if (!fractions->is_array) return out;
     *slot = column_extend(arena, out, *slot, fractions->count);
     return out->children;
+}
+
+static int128_t read_number(const char **in, enum layout layout) {
+    union {
+        int64_t i64;
+        double f64;
+        int128_t i128;
+    } value;
+    size_t size = layout == LAYOUT_I128 ? 16 : 8;
+    memcpy(&value, *in, size);
+    *in += size;
+    return layout == LAYOUT_I128 ? value.i128 : layout == LAYOUT_F64 ? double_to_rank(value.f64 + 0.0) : value.i64;
+}
+
+/* When the values are equal, it leaves both pointers at their ends. */
+static int compare_next(const struct type *type, const char **a, const char **b) {
+    char a_valid = *(*a)++, b_valid = *(*b)++;
+    if (!a_valid || !b_valid) return a_valid - b_valid;
+    if (type->layout <= LAYOUT_I128) {
+        int128_t x = read_number(a, type->layout), y = read_number(b, type->layout);
+        return ORDER_OF(x, y);
+    }
+    uint64_t a_count = 1, b_count = 1;
+    if (type->layout != LAYOUT_STRUCT) {
+        *a = varint_get(*a, &a_count);
+        *b = varint_get(*b, &b_count);
+    }
+    if (type->layout == LAYOUT_STR) {
+        struct str x = {*a, a_count}, y = {*b, b_count};
+        *a += a_count;
+        *b += b_count;
+        return str_compare(x, y);
+    }
+    for (uint64_t i = 0; i < MIN(a_count, b_count); i++)
+        for (size_t field = 0; field < type->field_count; field++) {
+            int order = compare_next(type->fields[field].type, a, b);
+            if (order) return order;
+        }
+    return ORDER_OF(a_count, b_count);
+}
+
+int compare_encoded(const struct type *type, struct str a, struct str b) {
+    /* Most values are, or start with, an integer that decides. */
+    const struct type *first = type;
+    size_t at = 0;
+    for (; first->layout == LAYOUT_STRUCT && first->field_count && a.data[at] && b.data[at]; at++)
+        first = first->fields[0].type;
+    if (first->layout == LAYOUT_I64 && a.data[at] && b.data[at]) {
+        int64_t x, y;
+        memcpy(&x, a.data + at + 1, sizeof(x));
+        memcpy(&y, b.data + at + 1, sizeof(y));
+        if (x != y) return x < y ? -1 : 1;
+    }
+    return compare_next(type, &a.data, &b.data);
 }
 
 void decode_copy(struct arena *arena, struct str encoded, struct column *out, uint32_t row) {

@@ -24,8 +24,11 @@ aggregate_bind bind_combined_bits;
 enum pick_variant { PICK_LOWEST = -1, PICK_HIGHEST = 1 };
 aggregate_bind bind_extreme, bind_boolean_extreme, bind_extreme_by, bind_first_or_last;
 
-/* collections.c */
+/* arrays.c and tallies.c */
 aggregate_bind bind_collect_list, bind_collect_set, bind_percentile, bind_median, bind_mode;
+
+/* collection.c and quantile_sketch.c */
+accumulator_release collection_release, quantile_sketch_release;
 
 /* distinct_sketch.c and quantile_sketch.c */
 aggregate_bind bind_approx_count_distinct, bind_approx_percentile;
@@ -51,6 +54,8 @@ bool fractions_argument(const struct aggregate_call *call, const struct accumula
 struct column *fractions_output(const struct fractions *fractions, struct arena *arena, struct column *out,
                                 uint32_t *slot);
 
+/* column_compare for two encoded values. */
+int compare_encoded(const struct type *type, struct str a, struct str b);
 /* Decodes a value from bytes that may change afterwards. */
 void decode_copy(struct arena *arena, struct str encoded, struct column *out, uint32_t row);
 

@@ -82,6 +82,18 @@ const struct aggregate_function *aggregate_function_find(const char *name) {
     return NULL;
 }
 
+accumulator_release *stored_accumulator_release(const char *definition, struct arena *arena) {
+    const struct aggregate_function *function =
+        aggregate_function_find(arena_strndup(arena, definition, strcspn(definition, "(")));
+    aggregate_bind *bind = function ? function->bind : NULL;
+    /* While its column had no type, it was bound as max(). */
+    if (bind == bind_approx_percentile)
+        return strcmp(strrchr(definition, ' '), " void") == 0 ? NULL : quantile_sketch_release;
+    bool collects = bind == bind_collect_list || bind == bind_collect_set || bind == bind_mode ||
+                    bind == bind_percentile || bind == bind_median;
+    return collects ? collection_release : NULL;
+}
+
 /* The tree as Spark prints it in a column's name, which drops some arguments and adds the defaults of others. */
 static const struct ast *as_named(const struct ast *ast, struct arena *arena) {
     struct ast *copy = arena_copy(arena, ast, sizeof(*ast));

@@ -38,3 +38,13 @@ const char *aggregate_column_name(const struct ast *ast, struct arena *arena);
 /* Binds a call of an aggregate function, with its FILTER. The accumulator's `offset` is left to the caller. */
 bool accumulator_bind(const struct scope *scope, const struct ast *ast, const struct expr *session_time,
                       struct accumulator *out, struct error *err);
+/* The `release` of an accumulator that was stored with this definition, or NULL if it needs none. */
+accumulator_release *stored_accumulator_release(const char *definition, struct arena *arena);
+
+/*
+ * A shortcut is an expression of one aggregate call, such as size(collect_set(x)), that is computed straight from that
+ * call's state. It is bound as an accumulator that only gives results. This returns the call, or NULL for any other
+ * tree.
+ */
+const struct ast *shortcut_call(const struct ast *ast);
+struct accumulator shortcut_bind(const struct ast *ast, const struct accumulator *source, struct arena *arena);

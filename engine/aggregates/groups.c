@@ -1,9 +1,31 @@
 #include "engine/aggregates/groups.h"
 
+#include "config/size_text.h"
+#include "core/base/budget.h"
+#include "core/data/row_codec.h"
+
+#define RESULT_BYTES_AT_ONCE ((size_t)4 << 20)
+
 static bool bit_is_set(const char *bits, uint32_t bit) { return (uint8_t)bits[bit / 8] >> bit % 8 & 1; }
 static void set_bit(char *bits, uint32_t bit) { bits[bit / 8] = (char)(bits[bit / 8] | 1 << bit % 8); }
 
 static uint32_t missed_size(const struct groups *groups) { return groups->layouts[groups->layout].missed_size; }
+
+static char *missed_bits(const struct groups *groups, struct cell cell) {
+    return cell.entry->value + cell.offset + groups_bounds_size(groups);
+}
+
+/* Such an accumulator's state means nothing, and is lost at the next repack. So it must never have chunks. */
+static bool has_missed(const struct groups *groups, const struct accumulator *accumulator, struct cell cell) {
+    return missed_size(groups) && bit_is_set(missed_bits(groups, cell), accumulator->number);
+}
+
+static struct heap heap_for(const struct groups *groups, const char *label, const struct heap *heap) {
+    struct heap named = *heap;
+    named.step_id = groups->step_id;
+    named.label = label;
+    return named;
+}
 
 static bool cell_in_use(const struct groups *groups, const struct group_header *header, uint32_t index) {
     return groups->sessions ? index < header->count : header->present >> index & 1;
@@ -65,6 +87,22 @@ void groups_repack(const struct groups *groups, struct state_entry *entry, uint3
     arena_rewind(heap->scratch, mark);
 }
 
+bool groups_convert(const struct groups *groups, struct state_entry *entry, const struct heap *heap) {
+    const struct group_header *header = group_header(entry);
+    const struct cell_layout *layout = &groups->layouts[header->layout];
+    struct heap named = heap_for(groups, "an aggregate that was removed", heap);
+    for (uint32_t i = 0; i < header->room; i++) {
+        char *cell = entry->value + sizeof(*header) + (size_t)i * layout->cell_size;
+        for (size_t j = 0; cell_in_use(groups, header, i) && j < layout->dropped_count; j++) {
+            struct dropped_place place = layout->dropped[j];
+            bool missed = layout->missed_size && bit_is_set(cell + groups_bounds_size(groups), place.bit);
+            if (!missed && !place.release(entry->value, cell + place.offset, &named)) return false;
+        }
+    }
+    groups_repack(groups, entry, header->room, heap);
+    return true;
+}
+
 struct state_entry *groups_view(const struct groups *groups, struct state_entry *entry, struct arena *arena) {
     if (LIKELY(group_header(entry)->layout == groups->layout)) return entry;
     struct state_entry copy = repacked(groups, entry, group_header(entry)->room, arena);
@@ -90,6 +128,19 @@ void groups_append(const struct groups *groups, struct state_entry *entry, const
     state_resize(heap->shard, entry, end + blobs_size);
     for (uint32_t i = 0; i < count; i++) repack_cell(groups, from->value, first + i, entry->value, had + i, &end);
     group_header(entry)->count += count;
+}
+
+static bool release_one(const struct groups *groups, const struct accumulator *accumulator, struct cell cell,
+                        const struct heap *heap) {
+    if (!accumulator->kind->release || has_missed(groups, accumulator, cell)) return true;
+    struct heap named = heap_for(groups, accumulator->label, heap);
+    return accumulator->kind->release(cell.entry->value, accumulator_state(accumulator, cell), &named);
+}
+
+bool groups_release(const struct groups *groups, struct cell cell, const struct heap *heap) {
+    for (size_t i = 0; groups->has_chunks && i < groups->count; i++)
+        if (!release_one(groups, &groups->accumulators[i], cell, heap)) return false;
+    return true;
 }
 
 void groups_clear(const struct groups *groups, struct state_entry *entry, uint32_t index) {
@@ -124,18 +175,21 @@ const struct accumulator_input *groups_prepare(const struct groups *groups, stru
     return inputs;
 }
 
-static bool fail_too_large(const struct groups *groups, const struct accumulator *accumulator, const struct heap *heap,
-                           struct error *err) {
-    bool is_limit = heap->limit < (int64_t)MAX_VALUE_BYTES / 2;
-    return error_set(err, ERR_FATAL,
-                     "step '%s': %s has outgrown %s for one key, whose values must fit in memory together; %sgroup by "
-                     "more keys or a shorter window, or use an approx_ function",
-                     groups->step_id, accumulator->label, is_limit ? "memory_limit" : "the most that weir can store",
-                     is_limit ? "raise memory_limit, " : "");
+uint64_t groups_input_bytes(const struct groups *groups, const struct accumulator_input *inputs,
+                            struct selection rows) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct accumulator *accumulator = &groups->accumulators[i];
+        for (size_t j = 0; accumulator->kind->blob_count && j < accumulator->arg_count; j++)
+            FOR_EACH_ROW (row, rows)
+                if (!inputs[i].take || inputs[i].take[row]) bytes += value_encoded_size(inputs[i].args[j], row);
+    }
+    return bytes;
 }
 
-static bool update_one(const struct accumulator *accumulator, const struct accumulator_input *input,
-                       const struct cell *cells, size_t count, const struct heap *heap) {
+static bool update_one(const struct groups *groups, const struct accumulator *accumulator,
+                       const struct accumulator_input *input, const struct cell *cells, size_t count,
+                       const struct heap *heap) {
     if (input->take) {
         struct cell *taken = arena_alloc(heap->scratch, count * sizeof(*taken));
         size_t kept = 0;
@@ -146,49 +200,100 @@ static bool update_one(const struct accumulator *accumulator, const struct accum
         cells = taken;
         count = kept;
     }
-    if (!accumulator->kind->add) return accumulator->kind->update(accumulator, input, cells, count, heap);
-    accumulator->kind->add(accumulator, input, cells, count);
-    return true;
+    if (accumulator->kind->add) {
+        accumulator->kind->add(accumulator, input, cells, count);
+        return true;
+    }
+    if (missed_size(groups)) {
+        struct cell *whole = arena_alloc(heap->scratch, count * sizeof(*whole));
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++)
+            if (!has_missed(groups, accumulator, cells[i])) whole[kept++] = cells[i];
+        cells = whole;
+        count = kept;
+    }
+    struct heap named = heap_for(groups, accumulator->label, heap);
+    return accumulator->kind->update(accumulator, input, cells, count, &named);
 }
 
 bool groups_update(const struct groups *groups, const struct accumulator_input *inputs, const struct cell *cells,
-                   size_t count, const struct heap *heap, struct error *err) {
+                   size_t count, const struct heap *heap) {
     size_t mark = arena_used(heap->scratch);
     for (size_t i = 0; i < groups->count; i++) {
-        if (!update_one(&groups->accumulators[i], &inputs[i], cells, count, heap))
-            return fail_too_large(groups, &groups->accumulators[i], heap, err);
+        if (!update_one(groups, &groups->accumulators[i], &inputs[i], cells, count, heap)) return false;
         arena_rewind(heap->scratch, mark);
     }
     for (size_t i = 0; groups->has_blobs && i < count; i++) groups_tidy(groups, cells[i].entry, heap);
     return true;
 }
 
-static char *missed_bits(const struct groups *groups, struct cell cell) {
-    return cell.entry->value + cell.offset + groups_bounds_size(groups);
+static bool merge_one(const struct groups *groups, const struct accumulator *accumulator, struct cell into,
+                      struct cell from, const struct heap *heap) {
+    if (has_missed(groups, accumulator, into)) return true;
+    if (has_missed(groups, accumulator, from)) {
+        if (!release_one(groups, accumulator, into, heap)) return false;
+        set_bit(missed_bits(groups, into), accumulator->number);
+        return true;
+    }
+    if (accumulator->kind->combine) {
+        accumulator->kind->combine(accumulator_state(accumulator, into), accumulator_state(accumulator, from));
+        return true;
+    }
+    struct heap named = heap_for(groups, accumulator->label, heap);
+    return accumulator->kind->merge(accumulator, into, from, &named);
 }
 
-bool groups_merge(const struct groups *groups, struct cell into, struct cell from, const struct heap *heap,
-                  struct error *err) {
+bool groups_merge(const struct groups *groups, struct cell into, struct cell from, const struct heap *heap) {
     size_t mark = arena_used(heap->scratch);
-    for (uint32_t i = 0; i < groups->count; i++) {
-        const struct accumulator *accumulator = &groups->accumulators[i];
-        if (missed_size(groups) && bit_is_set(missed_bits(groups, from), i)) set_bit(missed_bits(groups, into), i);
-        if (accumulator->kind->combine)
-            accumulator->kind->combine(accumulator_state(accumulator, into), accumulator_state(accumulator, from));
-        else if (!accumulator->kind->merge(accumulator, into, from, heap))
-            return fail_too_large(groups, accumulator, heap, err);
+    for (size_t i = 0; i < groups->count; i++) {
+        if (!merge_one(groups, &groups->accumulators[i], into, from, heap)) return false;
         arena_rewind(heap->scratch, mark);
     }
-    return true;
+    return groups_release(groups, from, heap);
+}
+
+/* `*largest` is the result that takes the most. */
+static uint64_t result_bytes(const struct groups *groups, const bool *wanted, struct cell cell,
+                             const struct accumulator **largest) {
+    uint64_t total = 0, most = 0;
+    for (size_t i = 0; i < groups_result_count(groups); i++) {
+        const struct accumulator *result = groups_result(groups, i);
+        if (!wanted[i] || !result->kind->result_bytes || has_missed(groups, result, cell)) continue;
+        uint64_t bytes = result->kind->result_bytes(result, cell);
+        if (bytes >= most) *largest = result;
+        most = MAX(most, bytes);
+        total += bytes;
+    }
+    return total;
+}
+
+size_t groups_at_once(const struct groups *groups, const bool *wanted, const struct cell *cells, size_t count,
+                      const struct heap *heap) {
+    uint64_t total = 0, most = budget_share(64, RESULT_BYTES_AT_ONCE);
+    for (size_t i = 0; groups->has_chunks && i < count; i++) {
+        const struct accumulator *largest = NULL;
+        total += result_bytes(groups, wanted, cells[i], &largest);
+        if (i && total > most) return i;
+        if (!largest || total <= MIN((uint64_t)heap->limit, MAX_VALUE_BYTES)) continue;
+        error_set(heap->err, ERR_FATAL,
+                  "step '%s': %s has outgrown %s, use a shorter window, or output only the size() of this array of %s",
+                  groups->step_id, largest->label, heap_limit_text(heap), size_text((int64_t)total).text);
+        return 0;
+    }
+    return count;
 }
 
 struct column *groups_results(const struct groups *groups, size_t index, const struct cell *cells, size_t count,
-                              struct eval *eval) {
-    const struct accumulator *accumulator = &groups->accumulators[index];
-    struct column *out = column_new(eval->arena, accumulator->type, eval->batch->size);
-    bool may_have_missed = missed_size(groups) != 0;
-    for (size_t i = 0; i < count; i++)
-        if (!may_have_missed || !bit_is_set(missed_bits(groups, cells[i]), (uint32_t)index))
-            accumulator->kind->result(accumulator, cells[i], out, eval);
+                              struct eval *eval, const struct heap *heap) {
+    const struct accumulator *result = groups_result(groups, index);
+    struct heap named = heap_for(groups, result->label, heap);
+    struct column *out = column_new(eval->arena, result->type, eval->batch->size);
+    for (size_t i = 0; i < count; i++) {
+        if (has_missed(groups, result, cells[i])) continue;
+        if (result->kind->result)
+            result->kind->result(result, cells[i], out, eval);
+        else if (!result->kind->read(result, cells[i], out, &named))
+            return NULL;
+    }
     return out;
 }

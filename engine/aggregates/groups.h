@@ -25,6 +25,12 @@ struct cell_layout {
         uint32_t narrow_size; /* Its size, if it was stored in another form for a narrower integer; else 0. */
         bool is_empty;        /* It was stored in another form for a column that had no value yet. */
     } * places;
+    /* The accumulators that it has and the current layout lacks, if they may have chunks. */
+    struct dropped_place {
+        uint32_t offset, bit;
+        accumulator_release *release;
+    } * dropped;
+    size_t dropped_count;
 };
 
 struct groups {
@@ -32,13 +38,15 @@ struct groups {
     const char *step_id;
     struct accumulator *accumulators; /* Sorted by definition. */
     size_t count;
+    struct accumulator *shortcuts; /* See functions.h. Their results follow those of the accumulators. */
+    size_t shortcut_count;
     bool sessions;
 
     /* Set by layouts_load. */
     struct cell_layout *layouts;
     uint32_t layout; /* The current one, which is the last. */
     uint32_t cell_size;
-    bool has_blobs;
+    bool has_blobs, has_chunks;
 };
 
 static inline uint32_t groups_bounds_size(const struct groups *groups) {
@@ -50,18 +58,21 @@ static inline uint32_t groups_cell_offset(const struct groups *groups, uint32_t 
     return (uint32_t)sizeof(struct group_header) + index * groups->cell_size;
 }
 
-/* Rewrites a value in the current layout, with `room` cells and no garbage. */
+/* Rewrites an open entry with `room` cells and no garbage. */
 void groups_repack(const struct groups *groups, struct state_entry *entry, uint32_t room, const struct heap *heap);
+/* Rewrites a value of an earlier layout in the current one. */
+bool groups_convert(const struct groups *groups, struct state_entry *entry, const struct heap *heap);
 
 /* Opens an entry from state_upsert: marks it changed, in the current layout. A new one has zeros for `room` cells. */
-static inline void groups_open(const struct groups *groups, struct state_entry *entry, bool created, uint32_t room,
+static inline bool groups_open(const struct groups *groups, struct state_entry *entry, bool created, uint32_t room,
                                const struct heap *heap) {
     if (created)
         *group_header(entry) = (struct group_header){.layout = groups->layout, .room = room};
     else if (LIKELY(group_header(entry)->layout == groups->layout))
         state_touch(heap->shard, entry);
     else
-        groups_repack(groups, entry, group_header(entry)->room, heap);
+        return groups_convert(groups, entry, heap);
+    return true;
 }
 
 /* For reading only: the entry, or when its layout is an earlier one, a copy in the current one. */
@@ -69,6 +80,8 @@ struct state_entry *groups_view(const struct groups *groups, struct state_entry 
 /* Sessions: copies `count` cells of `from`, which is in the current layout, after the last cell of an open entry. */
 void groups_append(const struct groups *groups, struct state_entry *entry, const struct state_entry *from,
                    uint32_t first, uint32_t count, const struct heap *heap);
+/* Sessions: deletes the chunks of a cell that will not be read again. Those of other groups expire. */
+bool groups_release(const struct groups *groups, struct cell cell, const struct heap *heap);
 /* Empties a cell of an open entry. */
 void groups_clear(const struct groups *groups, struct state_entry *entry, uint32_t index);
 /* Compacts an open entry's blobs if over a quarter of the value is garbage. No cell moves. */
@@ -76,13 +89,28 @@ void groups_tidy(const struct groups *groups, struct state_entry *entry, const s
 
 /* Evaluates every accumulator's arguments. Rows may fail in `eval`; the caller leaves those out of its cells. */
 const struct accumulator_input *groups_prepare(const struct groups *groups, struct eval *eval, struct selection rows);
+/* The bytes of the rows' values that a cell may keep a copy of. */
+uint64_t groups_input_bytes(const struct groups *groups, const struct accumulator_input *inputs, struct selection rows);
 
-/* These two fail, with ERR_FATAL, when a value would outgrow the heap's limit. */
 bool groups_update(const struct groups *groups, const struct accumulator_input *inputs, const struct cell *cells,
-                   size_t count, const struct heap *heap, struct error *err);
-bool groups_merge(const struct groups *groups, struct cell into, struct cell from, const struct heap *heap,
-                  struct error *err);
+                   size_t count, const struct heap *heap);
+/* It releases `from`. */
+bool groups_merge(const struct groups *groups, struct cell into, struct cell from, const struct heap *heap);
 
-/* The results of accumulator `index`, in a column with the slots of eval->batch. Rows may fail in `eval`. */
+static inline size_t groups_result_count(const struct groups *groups) { return groups->count + groups->shortcut_count; }
+static inline const struct accumulator *groups_result(const struct groups *groups, size_t index) {
+    return index < groups->count ? &groups->accumulators[index] : &groups->shortcuts[index - groups->count];
+}
+
+/*
+ * How many of the first cells have results that are small enough together: at least one, or 0 after an error, if that
+ * one's cannot fit in memory. `wanted` has a flag for each result.
+ */
+size_t groups_at_once(const struct groups *groups, const bool *wanted, const struct cell *cells, size_t count,
+                      const struct heap *heap);
+/*
+ * Result `index`, in a column with the slots of eval->batch, or NULL after an error. Rows may fail in `eval`, whose
+ * arena is the heap's.
+ */
 struct column *groups_results(const struct groups *groups, size_t index, const struct cell *cells, size_t count,
-                              struct eval *eval);
+                              struct eval *eval, const struct heap *heap);

@@ -5,6 +5,7 @@
 #include "engine/aggregates/layouts.h"
 
 #include "core/base/buffer.h"
+#include "engine/aggregates/functions.h"
 
 #include <stdlib.h>
 
@@ -85,6 +86,12 @@ static bool had_no_type(const struct accumulator *accumulator, const char *store
            definition_gains_types(stored_definition, accumulator->definition);
 }
 
+static bool is_kept(const struct groups *groups, const struct cell_layout *layout, uint32_t offset) {
+    for (size_t i = 0; i < groups->count; i++)
+        if (layout->places[i].offset == offset) return true;
+    return false;
+}
+
 static struct cell_layout read_layout(const struct groups *groups, struct str record, uint32_t number,
                                       struct arena *arena) {
     struct cell_layout layout = {.places = ARENA_ARRAY(arena, struct stored_place, groups->count)};
@@ -108,6 +115,9 @@ static struct cell_layout read_layout(const struct groups *groups, struct str re
                 layout.places[i] =
                     (struct stored_place){layout.cell_size, bit, .is_empty = size != accumulator->kind->size};
         }
+        struct dropped_place dropped = {layout.cell_size, bit, stored_accumulator_release(definition, arena)};
+        if (dropped.release && !is_kept(groups, &layout, dropped.offset))
+            ARENA_PUSH(arena, layout.dropped, layout.dropped_count, dropped);
         layout.cell_size += size;
     }
     return layout;
@@ -156,6 +166,21 @@ static bool check_entries(const struct groups *groups, const struct computed *en
     return true;
 }
 
+static void place_accumulators(struct groups *groups) {
+    for (uint32_t i = 0; i < groups->count; i++) {
+        struct accumulator *accumulator = &groups->accumulators[i];
+        accumulator->offset = groups->layouts[groups->layout].places[i].offset;
+        accumulator->number = i;
+        groups->has_blobs |= accumulator->kind->blob_count > 0;
+        groups->has_chunks |= accumulator->kind->release != NULL;
+        for (size_t j = 0; j < groups->shortcut_count; j++) {
+            if (strcmp(groups->shortcuts[j].definition, accumulator->definition) != 0) continue;
+            groups->shortcuts[j].offset = accumulator->offset;
+            groups->shortcuts[j].number = i;
+        }
+    }
+}
+
 bool layouts_load(struct groups *groups, const struct computed *entries, size_t entry_count, struct kv kv,
                   struct arena *arena, struct unsaved_layout *unsaved, struct error *err) {
     struct str record, current = spell_accumulators(groups, arena);
@@ -181,10 +206,7 @@ bool layouts_load(struct groups *groups, const struct computed *entries, size_t 
 
     groups->layout = count - 1;
     groups->cell_size = groups->layouts[groups->layout].cell_size;
-    for (size_t i = 0; i < groups->count; i++) {
-        groups->accumulators[i].offset = groups->layouts[groups->layout].places[i].offset;
-        groups->has_blobs |= groups->accumulators[i].kind->blob_count > 0;
-    }
+    place_accumulators(groups);
     return true;
 }
 

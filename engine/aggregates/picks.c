@@ -2,7 +2,6 @@
  * Functions that pick one row's value: min, max, min_by, max_by, first, last, bool_and and bool_or. The row is picked
  * by a rank, such as y in max_by(x, y), or else by its place in the input. For min and max the rank is the result too.
  */
-#include "core/base/varint.h"
 #include "core/data/inferred_column.h"
 #include "core/data/row_codec.h"
 #include "engine/aggregates/families.h"
@@ -47,45 +46,6 @@ static bool fits_number(const struct type *type) {
            (type->id == TYPE_DECIMAL && type->precision <= 18);
 }
 
-static int128_t read_number(const char **in, enum layout layout) {
-    union {
-        int64_t i64;
-        double f64;
-        int128_t i128;
-    } value;
-    size_t size = layout == LAYOUT_I128 ? 16 : 8;
-    memcpy(&value, *in, size);
-    *in += size;
-    return layout == LAYOUT_I128 ? value.i128 : layout == LAYOUT_F64 ? double_to_rank(value.f64 + 0.0) : value.i64;
-}
-
-/* column_compare for two encoded values. When they are equal, it leaves both pointers at their ends. */
-static int compare_encoded(const struct type *type, const char **a, const char **b) {
-    char a_valid = *(*a)++, b_valid = *(*b)++;
-    if (!a_valid || !b_valid) return a_valid - b_valid;
-    if (type->layout <= LAYOUT_I128) {
-        int128_t x = read_number(a, type->layout), y = read_number(b, type->layout);
-        return ORDER_OF(x, y);
-    }
-    uint64_t a_count = 1, b_count = 1;
-    if (type->layout != LAYOUT_STRUCT) {
-        *a = varint_get(*a, &a_count);
-        *b = varint_get(*b, &b_count);
-    }
-    if (type->layout == LAYOUT_STR) {
-        struct str x = {*a, a_count}, y = {*b, b_count};
-        *a += a_count;
-        *b += b_count;
-        return str_compare(x, y);
-    }
-    for (uint64_t i = 0; i < MIN(a_count, b_count); i++)
-        for (size_t field = 0; field < type->field_count; field++) {
-            int order = compare_encoded(type->fields[field].type, a, b);
-            if (order) return order;
-        }
-    return ORDER_OF(a_count, b_count);
-}
-
 static struct operand make_operand(struct arena *arena, struct column *column, struct selection rows, bool only_rank) {
     struct operand operand = {.valid = column->valid};
     if (!fits_number(column->type)) {
@@ -125,8 +85,8 @@ static bool beats_held(const struct accumulator *self, struct cell cell, const s
     if (pick->ranked && pick->is_number[rank]) {
         order = ORDER_OF(candidates[rank].number, held[rank].number);
     } else if (pick->ranked) {
-        const char *new = candidates[rank].encoded.data, *old = blob_data(held_blob(self, cell, rank));
-        order = compare_encoded(self->args[rank]->type, &new, &old);
+        order =
+            compare_encoded(self->args[rank]->type, candidates[rank].encoded, blob_str(held_blob(self, cell, rank)));
     }
     return order ? (order > 0) == (self->variant > 0) : pick->later_wins_ties;
 }
@@ -150,8 +110,11 @@ static bool pick_update(const struct accumulator *self, const struct accumulator
     const struct operand *operands = input->prepared;
     struct candidate candidates[2] = {0};
     ASSERT(self->arg_count == 1 || self->arg_count == 2);
+    size_t rank = self->arg_count - 1;
     for (size_t i = 0; i < count; i++) {
         uint32_t row = cells[i].row;
+        if (i + CELLS_AHEAD < count && !pick->is_number[rank])
+            __builtin_prefetch(blob_data(held_blob(self, cells[i + CELLS_AHEAD], rank)));
         for (size_t j = 0; j < self->arg_count; j++) {
             candidates[j].valid = operands[j].valid[row];
             if (pick->is_number[j])

@@ -4,12 +4,14 @@
  * next one's highest is never more than 2n / accuracy, so some sample is within n / accuracy of any rank. Merging two
  * summaries adds their spans, and so keeps that promise. Below `accuracy` values it drops none, and is exact.
  */
+#include "engine/aggregates/chunks.h"
 #include "engine/aggregates/families.h"
 
 #include <stdlib.h>
 
 /* New values wait, unsorted, until there are this many and as many as there are samples. */
 #define MIN_PENDING 512
+#define CHUNK_BYTES ((size_t)16 << 10)
 
 struct quantile_sketch {
     struct blob samples, pending;
@@ -21,6 +23,17 @@ struct sample {
     stored_i128 value;       /* As column_set_rank takes it. */
     int64_t lowest, highest; /* Ranks count from 1. */
 };
+
+/*
+ * What a large sketch has in place of its samples, from which it differs in length. Its chunks hold the samples, and
+ * then the values that have waited longest. So a row does not cost the whole sketch when that is committed or spilled.
+ */
+struct large_sketch {
+    struct chunks chunks;
+    uint64_t sample_count;
+};
+
+_Static_assert(sizeof(struct large_sketch) % sizeof(struct sample) != 0, "the length tells them apart");
 
 /* Its first and last samples are the lowest and highest values, with exact ranks. */
 struct summary {
@@ -61,18 +74,92 @@ static int compare_samples(const void *left, const void *right) {
     return ORDER_OF(a->value, b->value);
 }
 
-/* All that the cell has seen, in the arena. */
-static struct summary summarise(const struct accumulator *self, struct cell cell, struct arena *arena) {
+static struct large_sketch *if_large(char *value, const struct quantile_sketch *sketch) {
+    return sketch->samples.length == sizeof(struct large_sketch) ? (void *)(value + sketch->samples.offset) : NULL;
+}
+
+struct contents {
+    size_t sample_count, pending_count;
+    struct sample *samples;
+    const stored_i128 *pending;
+};
+
+/* Only the counts. */
+static struct contents measure(const struct accumulator *self, struct cell cell) {
     const struct quantile_sketch *sketch = accumulator_state(self, cell);
-    const stored_i128 *values = (const void *)blob_data(accumulator_blob(self, cell, PENDING));
-    struct summary pending = {.count = sketch->pending.length / sizeof(*values)};
-    pending.samples = arena_alloc(arena, pending.count * sizeof(struct sample));
-    for (size_t i = 0; i < pending.count; i++) pending.samples[i].value = values[i];
+    const struct large_sketch *large = if_large(cell.entry->value, sketch);
+    size_t samples = large ? large->sample_count : sketch->samples.length / sizeof(struct sample);
+    size_t bytes = (large ? large->chunks.bytes : sketch->samples.length) + sketch->pending.length;
+    return (struct contents){samples, (bytes - samples * sizeof(struct sample)) / sizeof(stored_i128)};
+}
+
+/* Copies them into the scratch arena. */
+static bool read_contents(const struct accumulator *self, struct cell cell, struct contents *contents,
+                          const struct heap *heap) {
+    *contents = measure(self, cell);
+    if ((contents->sample_count + contents->pending_count) * sizeof(struct sample) > (uint64_t)heap->limit)
+        return heap_fail_too_large(heap);
+    char *out = arena_alloc(heap->scratch, contents->sample_count * sizeof(struct sample) +
+                                               contents->pending_count * sizeof(stored_i128));
+    contents->samples = (void *)out;
+    contents->pending = (const void *)(contents->samples + contents->sample_count);
+    const struct large_sketch *large = if_large(cell.entry->value, accumulator_state(self, cell));
+    struct str bytes = blob_str(accumulator_blob(self, cell, SAMPLES));
+    for (uint64_t number = 0; number < (large ? large->chunks.count : 1); number++) {
+        if (large && !chunks_read(&large->chunks, number, &bytes, heap)) return false;
+        out = bytes_put(out, bytes.data, bytes.length);
+    }
+    bytes = blob_str(accumulator_blob(self, cell, PENDING));
+    bytes_put(out, bytes.data, bytes.length);
+    return true;
+}
+
+/* All that the cell has seen, in the scratch arena. */
+static bool summarise(const struct accumulator *self, struct cell cell, struct summary *summary,
+                      const struct heap *heap) {
+    struct contents stored;
+    if (!read_contents(self, cell, &stored, heap)) return false;
+    struct summary pending = {arena_alloc(heap->scratch, stored.pending_count * sizeof(struct sample)),
+                              stored.pending_count};
+    for (size_t i = 0; i < pending.count; i++) pending.samples[i].value = stored.pending[i];
     qsort(pending.samples, pending.count, sizeof(struct sample), compare_samples);
     for (size_t i = 0; i < pending.count; i++) pending.samples[i].lowest = pending.samples[i].highest = (int64_t)i + 1;
-    struct summary stored = {(void *)blob_data(accumulator_blob(self, cell, SAMPLES)),
-                             sketch->samples.length / sizeof(struct sample)};
-    return combine(stored, pending, arena);
+    *summary = combine((struct summary){stored.samples, stored.sample_count}, pending, heap->scratch);
+    return true;
+}
+
+static bool add_chunks(struct chunks *chunks, struct str bytes, const struct heap *heap) {
+    for (size_t at = 0; at < bytes.length; at += CHUNK_BYTES) {
+        size_t length = MIN(bytes.length - at, CHUNK_BYTES);
+        char *out = chunks_add(chunks, length, heap);
+        if (!out) return false;
+        memcpy(out, bytes.data + at, length);
+    }
+    return true;
+}
+
+/* Makes the cell large, with these samples and nothing else in its chunks. */
+static bool store_samples(const struct accumulator *self, struct cell cell, struct str samples,
+                          const struct heap *heap) {
+    const struct large_sketch *old = if_large(cell.entry->value, accumulator_state(self, cell));
+    struct large_sketch large = {old ? old->chunks : chunks_new(cell, heap), samples.length / sizeof(struct sample)};
+    if (!chunks_delete_all(&large.chunks, heap) || !add_chunks(&large.chunks, samples, heap)) return false;
+    if (!old) blob_abandon(accumulator_blob(self, cell, SAMPLES));
+    return blob_assign(heap, accumulator_blob(self, cell, SAMPLES), (struct str){(char *)&large, sizeof(large)});
+}
+
+static bool clear_pending(struct blob_ref pending, const struct heap *heap) {
+    if (blob_of(pending)->room > 2 * INLINE_BYTES) blob_abandon(pending);
+    return blob_resize(heap, pending, 0);
+}
+
+static bool move_pending_to_chunks(const struct accumulator *self, struct cell cell, const struct heap *heap) {
+    if (!if_large(cell.entry->value, accumulator_state(self, cell)) &&
+        !store_samples(self, cell, blob_str(accumulator_blob(self, cell, SAMPLES)), heap))
+        return false;
+    struct blob_ref pending = accumulator_blob(self, cell, PENDING);
+    return add_chunks(&if_large(cell.entry->value, accumulator_state(self, cell))->chunks, blob_str(pending), heap) &&
+           clear_pending(pending, heap);
 }
 
 /* Drops the samples that the error bound does not need, and makes the rest the cell's whole contents. */
@@ -83,9 +170,28 @@ static bool store(const struct accumulator *self, struct cell cell, struct summa
     for (size_t i = 0; i < summary.count; i++)
         if (!kept || i + 1 == summary.count || samples[i + 1].highest - samples[kept - 1].lowest > span)
             samples[kept++] = samples[i];
-    struct str bytes = {(const char *)samples, kept * sizeof(*samples)};
-    return blob_resize(heap, accumulator_blob(self, cell, PENDING), 0) &&
-           blob_assign(heap, accumulator_blob(self, cell, SAMPLES), bytes);
+    return clear_pending(accumulator_blob(self, cell, PENDING), heap) &&
+           store_samples(self, cell, (struct str){(const char *)samples, kept * sizeof(*samples)}, heap);
+}
+
+bool quantile_sketch_release(char *value, void *state, const struct heap *heap) {
+    struct large_sketch *large = if_large(value, state);
+    return !large || large->chunks.expiry_us != EXPIRES_NEVER || chunks_delete_all(&large->chunks, heap);
+}
+
+static bool add_value(const struct accumulator *self, struct cell cell, int128_t value, const struct heap *heap) {
+    struct blob_ref pending = accumulator_blob(self, cell, PENDING);
+    char *out = blob_extend(heap, pending, sizeof(value));
+    if (!out) return false;
+    memcpy(out, &value, sizeof(value));
+    struct contents counts = measure(self, cell);
+    if (counts.pending_count < MAX(MIN_PENDING, counts.sample_count))
+        return blob_of(pending)->length < INLINE_BYTES || move_pending_to_chunks(self, cell, heap);
+    size_t mark = arena_used(heap->scratch);
+    struct summary summary;
+    bool ok = summarise(self, cell, &summary, heap) && store(self, cell, summary, heap);
+    arena_rewind(heap->scratch, mark);
+    return ok;
 }
 
 static int128_t rank_of(const struct column *column, uint32_t row) {
@@ -95,24 +201,25 @@ static int128_t rank_of(const struct column *column, uint32_t row) {
 
 static bool sketch_update(const struct accumulator *self, const struct accumulator_input *input,
                           const struct cell *cells, size_t count, const struct heap *heap) {
-    size_t mark = arena_used(heap->scratch);
-    for (size_t i = 0; i < count; i++) {
-        int128_t value = rank_of(input->args[0], cells[i].row);
-        char *out = blob_extend(heap, accumulator_blob(self, cells[i], PENDING), sizeof(value));
-        if (!out) return false;
-        memcpy(out, &value, sizeof(value));
-        const struct quantile_sketch *sketch = accumulator_state(self, cells[i]);
-        size_t waiting = sketch->pending.length / sizeof(value);
-        if (waiting < MIN_PENDING || waiting < sketch->samples.length / sizeof(struct sample)) continue;
-        if (!store(self, cells[i], summarise(self, cells[i], heap->scratch), heap)) return false;
-        arena_rewind(heap->scratch, mark);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!add_value(self, cells[i], rank_of(input->args[0], cells[i].row), heap)) return false;
     return true;
 }
 
+/* A sketch that has no samples yet is only values, which cost less to add than a new summary does. */
 static bool sketch_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap) {
-    struct arena *scratch = heap->scratch;
-    return store(self, into, combine(summarise(self, into, scratch), summarise(self, from, scratch), scratch), heap);
+    struct contents added = measure(self, from), other = measure(self, into);
+    if (added.sample_count + added.pending_count > other.sample_count + other.pending_count)
+        accumulator_swap(self, into, from);
+    if (measure(self, from).sample_count) {
+        struct summary a, b;
+        return summarise(self, into, &a, heap) && summarise(self, from, &b, heap) &&
+               store(self, into, combine(a, b, heap->scratch), heap);
+    }
+    if (!read_contents(self, from, &added, heap)) return false;
+    for (size_t i = 0; i < added.pending_count; i++)
+        if (!add_value(self, into, added.pending[i], heap)) return false;
+    return true;
 }
 
 static int128_t value_at(struct summary summary, double fraction, int64_t accuracy) {
@@ -132,17 +239,19 @@ static int128_t value_at(struct summary summary, double fraction, int64_t accura
     return summary.samples[best].value;
 }
 
-static void sketch_result(const struct accumulator *self, struct cell cell, struct column *out, struct eval *eval) {
+static bool sketch_read(const struct accumulator *self, struct cell cell, struct column *out, const struct heap *heap) {
     const struct quantile_settings *settings = self->settings;
     const struct quantile_sketch *sketch = accumulator_state(self, cell);
-    if (!sketch->samples.length && !sketch->pending.length) return;
+    if (!sketch->samples.length && !sketch->pending.length) return true;
     uint32_t slot = cell.row;
-    out = fractions_output(&settings->fractions, eval->arena, out, &slot);
-    size_t mark = arena_used(eval->arena);
-    struct summary summary = summarise(self, cell, eval->arena);
+    out = fractions_output(&settings->fractions, heap->scratch, out, &slot);
+    size_t mark = arena_used(heap->scratch);
+    struct summary summary;
+    if (!summarise(self, cell, &summary, heap)) return false;
     for (uint32_t i = 0; i < settings->fractions.count; i++)
         column_set_rank(out, slot + i, value_at(summary, settings->fractions.values[i], settings->accuracy));
-    arena_rewind(eval->arena, mark);
+    arena_rewind(heap->scratch, mark);
+    return true;
 }
 
 bool bind_approx_percentile(const struct aggregate_call *call, struct accumulator *out) {
@@ -152,7 +261,8 @@ bool bind_approx_percentile(const struct aggregate_call *call, struct accumulato
         .blob_offsets = {offsetof(struct quantile_sketch, samples), offsetof(struct quantile_sketch, pending)},
         .update = sketch_update,
         .merge = sketch_merge,
-        .result = sketch_result,
+        .read = sketch_read,
+        .release = quantile_sketch_release,
     };
     struct quantile_settings settings = {.accuracy = 10000};
     if (!type_is_datetime(out->args[0]->type) && !numeric_argument(call, out, 0, true)) return false;

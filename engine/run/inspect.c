@@ -81,13 +81,21 @@ struct state_dump {
     FILE *out;
 };
 
-static bool write_entries(void *context, const struct due_entries *entries, struct error *err) {
-    const struct state_dump *dump = context;
+static bool write_some_rows(const struct state_dump *dump, const struct due_entries *entries, struct error *err) {
     AUTO_ARENA struct arena *scratch = arena_new();
     AUTO_BUFFER struct buffer text = {0};
     const struct batch *rows = dump->op->type->keyed->state_rows(dump->op, entries, scratch, err);
     if (rows && rows->selection.count) json_writer_append_lines(dump->writer, &text, rows);
     return rows && write_rows(&text, dump->schema, dump->out, err);
+}
+
+static bool write_entries(void *context, const struct due_entries *entries, struct error *err) {
+    struct due_entries found = *entries;
+    found.resume = &(size_t){0};
+    do {
+        if (!write_some_rows(context, &found, err)) return false;
+    } while (*found.resume);
+    return true;
 }
 
 static bool write_state(struct run *run, struct op *op, FILE *out, struct error *err) {

@@ -97,8 +97,8 @@ def test_flush_emits_the_group_of_a_null_time_key(ws):
     assert ws.run("--flush").rows == [{"ts": None, "total": 2}]
 
 
-def test_one_list_past_the_memory_limit_stops_the_pipeline_and_loses_nothing(ws):
-    compute = ["size(collect_list(repeat(key, 100000))) AS total"]
+def test_one_array_past_the_memory_limit_stops_the_pipeline_and_loses_nothing(ws):
+    compute = ["size(reverse(collect_list(repeat(key, 100000)))) AS total"]
     ws.pipeline(pipeline(["key"], compute, "update", memory_limit="4 MiB"))
     log = feed(ws, [{"key": "a"}] * 200, status=1).log
     assert "step 'result.aggregate.1': collect_list(repeat(key, 100000)) has outgrown memory_limit for one key" in log

@@ -50,10 +50,10 @@ static struct rig new_rig(const char *call) {
     struct str name = str_of(arena_printf(arena, "%d", entries_made++));
     struct state_key key = {name, hash_bytes(name), EXPIRES_NEVER};
     rig.heap = (struct heap){keyed_state_shard(state, state_shard_of(key.hash, keyed_state_shard_count(state))), arena,
-                             INT64_MAX};
+                             INT64_MAX, &err};
     bool created;
     REQUIRE(state_upsert(rig.heap.shard, &key, 1, groups_cell_offset(&rig.groups, CELLS), &rig.entry, &created, &err));
-    groups_open(&rig.groups, rig.entry, created, CELLS, &rig.heap);
+    REQUIRE(groups_open(&rig.groups, rig.entry, created, CELLS, &rig.heap));
     group_header(rig.entry)->count = CELLS;
     return rig;
 }
@@ -75,11 +75,11 @@ static bool add(const struct rig *rig, const int64_t *values, uint32_t count, ui
     struct eval eval = {.arena = scratch, .batch = batch};
     const struct accumulator_input *inputs = groups_prepare(&rig->groups, &eval, batch->selection);
     REQUIRE(!eval.failures);
-    return groups_update(&rig->groups, inputs, cells, count, &rig->heap, &err);
+    return groups_update(&rig->groups, inputs, cells, count, &rig->heap);
 }
 
 static void merge(const struct rig *rig, uint32_t into, uint32_t from) {
-    REQUIRE(groups_merge(&rig->groups, cell_of(rig, into, 0), cell_of(rig, from, 0), &rig->heap, &err));
+    REQUIRE(groups_merge(&rig->groups, cell_of(rig, into, 0), cell_of(rig, from, 0), &rig->heap));
     groups_clear(&rig->groups, rig->entry, from);
     groups_tidy(&rig->groups, rig->entry, &rig->heap);
 }
@@ -94,7 +94,8 @@ static const char *failure;
 static struct column *result(const struct rig *rig, uint32_t index) {
     struct eval eval = {.arena = arena, .batch = batch_new(arena, schema, 1)};
     struct cell cell = cell_of(rig, index, 0);
-    struct column *column = groups_results(&rig->groups, 0, &cell, 1, &eval);
+    struct column *column = groups_results(&rig->groups, 0, &cell, 1, &eval, &rig->heap);
+    REQUIRE(column);
     failure = eval.failures ? eval.failures[0] : NULL;
     return column;
 }
@@ -258,11 +259,15 @@ START_TEST(sets_that_share_a_value_grow_in_proportion) {
 }
 END_TEST
 
-START_TEST(a_list_stops_at_the_limit) {
+START_TEST(a_list_outgrows_the_limit_but_is_then_not_output) {
     struct rig rig = new_rig("collect_list(n)");
-    rig.heap.limit = 20000;
-    ck_assert(add(&rig, random_values(1000, 100, 1), 1000, 0, 1));
-    ck_assert(!add(&rig, random_values(1000, 100, 1), 1000, 0, 1));
+    rig.heap.limit = 15000;
+    struct cell cell = cell_of(&rig, 0, 0);
+    REQUIRE(add(&rig, random_values(1000, 100, 1), 1000, 0, 1));
+    ck_assert_uint_eq(groups_at_once(&rig.groups, &(bool){true}, &cell, 1, &rig.heap), 1);
+    REQUIRE(add(&rig, random_values(1000, 100, 1), 1000, 0, 1));
+    ck_assert_uint_eq(groups_at_once(&rig.groups, &(bool){false}, &cell, 1, &rig.heap), 1);
+    ck_assert_uint_eq(groups_at_once(&rig.groups, &(bool){true}, &cell, 1, &rig.heap), 0);
     assert_error(ERR_FATAL, "step 'step': collect_list(n) has outgrown memory_limit for one key");
 }
 END_TEST
@@ -329,7 +334,7 @@ void add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, stored_forms_stay_as_they_are, stored_forms);
     ADD_TABLE_TEST(tests, a_total_overflows_only_while_it_does_not_fit, overflows);
     tcase_add_test(tests, sets_that_share_a_value_grow_in_proportion);
-    tcase_add_test(tests, a_list_stops_at_the_limit);
+    tcase_add_test(tests, a_list_outgrows_the_limit_but_is_then_not_output);
     ADD_TABLE_TEST(tests, distinct_estimates_have_the_stated_error, cardinalities);
     ADD_TABLE_TEST(tests, percentiles_are_within_the_stated_rank, orders);
 }

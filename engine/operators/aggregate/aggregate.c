@@ -8,9 +8,6 @@
 #include "engine/operators/aggregate/aggregate.h"
 #include "core/data/row_codec.h"
 
-/* In the step's key-value space, and so part of the checkpoint's format. */
-#define APPENDING_KEY STR("withholds")
-
 /* ---- planning ---- */
 
 static void refuse_append(const struct aggregate_op *self, struct diagnostics *diagnostics) {
@@ -141,136 +138,44 @@ static void evaluate_times(const struct aggregate_op *self, struct eval *eval, s
     if (self->grouping->check_rows) self->grouping->check_rows(self, eval, rows, prepared);
 }
 
+/* About what the rows cost in all their sliding windows: a key for each entry, and a copy of each kept value a cell. */
+static uint64_t fanned_out_bytes(const struct aggregate_op *self, const struct prepared_rows *prepared,
+                                 struct selection rows) {
+    enum { BYTES_FOR_A_KEY = 96 };
+    if (self->entry_windows == 1) return 0;
+    uint64_t windows = (uint64_t)((self->window.spec.size_us - 1) / self->window.spec.slide_us + 1);
+    uint64_t entries = windows / self->entry_windows + 1, key_bytes = (uint64_t)rows.count * BYTES_FOR_A_KEY;
+    for (size_t i = 0; entries > 1 && i < self->stored_key_count; i++)
+        FOR_EACH_ROW (row, rows) key_bytes += value_encoded_size(prepared->keys[i], row);
+    uint64_t cell_bytes = groups_input_bytes(&self->groups, prepared->inputs, rows);
+    /* Only a shard's cells are made between two chances to spill. */
+    cell_bytes += (uint64_t)rows.count * (self->groups.cell_size + sizeof(struct cell)) / self->op.run->shard_count;
+    return entries * key_bytes + windows * cell_bytes;
+}
+
 static bool aggregate_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
-    (void)input;
     struct aggregate_op *self = (void *)op;
-    struct eval eval = op_eval(piece, batch);
+    struct eval eval = op_eval_splittable(piece, batch);
     struct prepared_rows *prepared = ARENA_NEW(piece->arena, struct prepared_rows);
     if (self->window.kind != WINDOW_NONE) evaluate_times(self, &eval, prepared);
     prepared->keys = ARENA_ARRAY(piece->arena, struct column *, self->stored_key_count);
     for (size_t i = 0; i < self->stored_key_count; i++)
         prepared->keys[i] = expr_eval(self->stored_keys[i], &eval, batch->selection);
     prepared->inputs = groups_prepare(&self->groups, &eval, batch->selection);
+    if (eval.must_split ||
+        (batch->selection.count > 1 && fanned_out_bytes(self, prepared, batch->selection) > budget_share(8, SIZE_MAX)))
+        return op_push_halves(op, piece, input, &eval);
     self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, batch->selection), prepared);
     return true;
 }
 
 static bool aggregate_apply(struct op *op, struct piece *piece, const struct shard_work *work) {
     const struct aggregate_op *self = (void *)op;
-    struct heap heap = aggregate_heap(work->shard, piece->arena);
+    struct heap heap = aggregate_heap(self, work->shard, piece->arena, piece->err);
     size_t mark = arena_used(piece->arena);
-    bool ok = self->grouping->apply(self, work, &heap, piece->err);
+    bool ok = self->grouping->apply(self, work, &heap);
     arena_rewind(piece->arena, mark);
     return ok;
-}
-
-/* ---- rows out ---- */
-
-/*
- * Append mode has emitted no open group. After an edit to update mode, one that gets no further row would close without
- * ever being emitted. So the checkpoint records append mode, and the first batch after it emits every group.
- */
-static bool record_mode(struct aggregate_op *self, struct error *err) {
-    bool is_appending = self->op.mode == MODE_APPEND;
-    self->emits_all = self->is_appending && !is_appending;
-    if (self->is_appending == is_appending) return true;
-    self->is_appending = is_appending;
-    struct kv kv = self->op.run->context.kv;
-    return is_appending ? kv_put(kv, APPENDING_KEY, STR(""), err) : kv_delete(kv, APPENDING_KEY, err);
-}
-
-static enum group_choice groups_to_emit(const struct aggregate_op *self) {
-    if (self->op.mode == MODE_APPEND) return GROUPS_CLOSED;
-    return self->op.mode == MODE_UPDATE && !self->emits_all ? GROUPS_TOUCHED : GROUPS_ALL;
-}
-
-static bool aggregate_end_input(struct op *op, enum scan_kind *kind, struct error *err) {
-    struct aggregate_op *self = (void *)op;
-    if (!layouts_save(&self->groups, self->op.run->context.kv, self->op.run->context.reporter, &self->unsaved, err))
-        return false;
-    if (!self->key_count && !touch_global_group(self, err)) return false;
-    if (!record_mode(self, err)) return false;
-    enum group_choice choice = groups_to_emit(self);
-    bool closing = aggregate_closes(self) && op->run->evict_us != NO_WATERMARK;
-    if (choice == GROUPS_TOUCHED && closing && self->entry_windows > 1 && !evict_untouched_windows(self, err))
-        return false;
-    *kind = choice == GROUPS_CLOSED ? SCAN_DUE : choice == GROUPS_TOUCHED ? SCAN_CHANGED : SCAN_ALL;
-    return true;
-}
-
-/* Decodes each entry's key once, and repeats it for that entry's groups. */
-static void set_key_columns(const struct aggregate_op *self, struct state_entry *const *entries, size_t count,
-                            const uint32_t *entry_of, struct batch *batch, struct arena *arena) {
-    struct column **keys = ARENA_ARRAY(arena, struct column *, self->stored_key_count);
-    for (size_t i = 0; i < self->stored_key_count; i++)
-        keys[i] = column_new(arena, self->stored_keys[i]->type, (uint32_t)count);
-    for (uint32_t i = 0; i < count; i++)
-        row_decode(arena, state_entry_key(entries[i]).data, keys, self->stored_key_count, i);
-    for (size_t i = 0; i < self->key_count; i++)
-        if (self->key_asts[i] != self->window.call)
-            batch->columns[i] = column_gather(arena, *keys++, entry_of, batch->size);
-}
-
-/* Sets eval->batch to the chosen groups of the entries. `needed` may be NULL for every column. */
-static struct batch *group_rows(const struct aggregate_op *self, struct state_entry *const *entries, size_t count,
-                                enum group_choice choice, const bool *needed, struct eval *eval) {
-    struct arena *arena = eval->arena;
-    size_t room = 0;
-    for (size_t i = 0; i < count; i++) room += group_header(entries[i])->room;
-    struct group_list list = {arena_alloc(arena, room * sizeof(*list.cells)),
-                              arena_alloc(arena, room * sizeof(*list.windows)), 0};
-    uint32_t *entry_of = arena_alloc(arena, room * sizeof(*entry_of));
-    for (uint32_t i = 0, row = 0; i < count; i++) {
-        self->grouping->list(self, entries[i], groups_view(&self->groups, entries[i], arena), choice, &list);
-        while (row < list.count) entry_of[row++] = i;
-    }
-
-    struct batch *batch = batch_new(arena, self->op.schema, list.count);
-    eval->batch = batch;
-    set_key_columns(self, entries, count, entry_of, batch, arena);
-    if (self->window.kind != WINDOW_NONE) {
-        struct column *windows = column_new(arena, batch->schema->fields[self->window.column].type, list.count);
-        for (uint32_t i = 0; i < list.count; i++)
-            window_set(windows, i, list.windows[i].start_us, list.windows[i].end_us);
-        batch->columns[self->window.column] = windows;
-    }
-    for (size_t i = 0; i < self->groups.count; i++)
-        if (!needed || needed[self->key_count + i])
-            batch->columns[self->key_count + i] = groups_results(&self->groups, i, list.cells, list.count, eval);
-    return batch;
-}
-
-static bool emit_groups(struct op *op, struct piece *piece, struct state_entry *const *entries, size_t count,
-                        const struct heap *heap) {
-    const struct aggregate_op *self = (void *)op;
-    struct eval eval = op_eval(piece, NULL);
-    const struct batch *batch = group_rows(self, entries, count, groups_to_emit(self), op->needed, &eval);
-    for (size_t i = 0; op->mode != MODE_COMPLETE && i < count; i++)
-        if (!self->grouping->evict(self, entries[i], heap, piece->err)) return false;
-    return op_emit(op, piece, batch_narrow(piece->arena, batch, op_reject_failures(piece, &eval, batch->selection)));
-}
-
-static bool aggregate_fire(struct op *op, struct piece *piece, const struct due_entries *due) {
-    struct heap heap = aggregate_heap(due->shard, piece->arena);
-    size_t mark = arena_used(piece->arena);
-    for (size_t first = 0, end = 0; first < due->count; first = end) {
-        for (size_t cells = 0; end < due->count && cells < BATCH_ROWS;)
-            cells += group_header(due->entries[end++])->room;
-        if (!emit_groups(op, piece, due->entries + first, end - first, &heap) || !op_reclaim(op, piece, mark))
-            return false;
-    }
-    return true;
-}
-
-static const struct type *aggregate_state_schema(const struct op *op, struct arena *arena) {
-    (void)arena;
-    return op->schema;
-}
-
-static struct batch *aggregate_state_rows(const struct op *op, const struct due_entries *found, struct arena *arena,
-                                          struct error *err) {
-    (void)err;
-    return group_rows((const void *)op, found->entries, found->count, GROUPS_ALL, NULL, &(struct eval){.arena = arena});
 }
 
 static const struct keyed_type aggregate_calls = {

@@ -1,6 +1,6 @@
 /*
- * What the files of the `aggregate` step share. step.c binds the step, and aggregate.c runs it, leaving to a
- * `grouping` (fixed.c or sessions.c) the question of which cells of which entries a row belongs to.
+ * What the files of the `aggregate` step share. step.c binds the step, and aggregate.c and output.c run it, leaving to
+ * a `grouping` (fixed.c or sessions.c) the question of which cells of which entries a row belongs to.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct time_key {
     const struct time_zone *zone; /* In which a gap's days and months are added. */
 };
 
-/* Its columns are the keys, in their order, and then the results of the accumulators. */
+/* Its columns are the keys, in their order, and then the results of the accumulators and their shortcuts. */
 struct aggregate_op {
     struct op op;
     const struct grouping *grouping;
@@ -48,6 +48,9 @@ struct aggregate_op {
 };
 
 extern const struct op_type aggregate_op_type;
+
+/* In the step's key-value space, and so part of the checkpoint's format. */
+#define APPENDING_KEY STR("withholds")
 
 /* Whether the watermark ends groups, which it never does in complete mode. */
 static inline bool aggregate_closes(const struct aggregate_op *self) {
@@ -79,14 +82,14 @@ struct grouping {
     /* Rejects the rows that are late, and defers the others. */
     void (*place_rows)(struct aggregate_op *self, struct piece *piece, const struct batch *batch, struct selection rows,
                        struct prepared_rows *prepared);
-    bool (*apply)(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
-                  struct error *err);
+    bool (*apply)(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap);
     /* Appends some of the entry's groups. `view` is the entry in the current layout. */
     void (*list)(const struct aggregate_op *self, const struct state_entry *entry, struct state_entry *view,
                  enum group_choice choice, struct group_list *list);
     /* After they were emitted: forgets the entry's closed groups, and moves its expiry to the next one's end. */
-    bool (*evict)(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap,
-                  struct error *err);
+    bool (*evict)(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap);
+    /* As in struct heap, whose owner is the operator. */
+    int64_t (*closes_at)(const void *owner, struct cell cell);
 };
 
 /* For keys alone, and for tumbling and sliding windows. */
@@ -109,6 +112,14 @@ bool evict_untouched_windows(struct aggregate_op *self, struct error *err);
 /* Binds a call of session_window(), or returns false after a diagnostic. */
 bool session_window_bind(const struct step_binding *step, struct time_key *key, struct column_trait *trait);
 
-static inline struct heap aggregate_heap(struct state_shard *shard, struct arena *scratch) {
-    return (struct heap){shard, scratch, (int64_t)budget_largest_item()};
+static inline struct heap aggregate_heap(const struct aggregate_op *self, struct state_shard *shard,
+                                         struct arena *scratch, struct error *err) {
+    return (struct heap){shard, scratch, (int64_t)budget_largest_item(), err, self->grouping->closes_at, self};
 }
+
+/* output.c: the calls of keyed_type that give rows. */
+bool aggregate_end_input(struct op *op, enum scan_kind *kind, struct error *err);
+bool aggregate_fire(struct op *op, struct piece *piece, const struct due_entries *due);
+const struct type *aggregate_state_schema(const struct op *op, struct arena *arena);
+struct batch *aggregate_state_rows(const struct op *op, const struct due_entries *found, struct arena *arena,
+                                   struct error *err);

@@ -149,8 +149,7 @@ static void mark_cells(const struct aggregate_op *self, struct state_entry *entr
     if (self->op.mode == MODE_UPDATE) group_header(entry)->touched |= (uint16_t)bits;
 }
 
-static bool fixed_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
-                        struct error *err) {
+static bool fixed_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap) {
     const struct prepared_rows *prepared = (const void *)work->rows;
     const struct placement *places = prepared->places;
     const struct groups *groups = &self->groups;
@@ -160,24 +159,25 @@ static bool fixed_apply(const struct aggregate_op *self, const struct shard_work
     for (uint32_t i = 0; i < work->count; i++) {
         struct state_entry *entry = work->entries[i];
         struct placement place = places[work->tags[i]];
-        groups_open(groups, entry, work->created[i], width, heap);
+        if (!groups_open(groups, entry, work->created[i], width, heap)) return false;
         if (work->keys[i].expiry_us < entry->expiry_us) state_set_expiry(work->shard, entry, work->keys[i].expiry_us);
         mark_cells(self, entry, ((1U << place.cell_count) - 1) << place.first_cell);
         for (uint32_t j = 0; j < place.cell_count; j++)
             cells[count++] = (struct cell){entry, groups_cell_offset(groups, place.first_cell + j), place.row};
-        __builtin_prefetch(entry->value + cells[count - 1].offset + groups->cell_size - 1);
+        for (int64_t at = (int64_t)groups->cell_size - 1; at >= 0; at -= CACHE_LINE)
+            __builtin_prefetch(entry->value + cells[count - 1].offset + at);
     }
-    return groups_update(groups, prepared->inputs, cells, count, heap, err);
+    return groups_update(groups, prepared->inputs, cells, count, heap);
 }
 
 bool touch_global_group(const struct aggregate_op *self, struct error *err) {
     struct state_key key = {STR(""), hash_bytes(STR("")), EXPIRES_NEVER};
     unsigned shard = state_shard_of(key.hash, self->op.run->shard_count);
-    struct heap heap = aggregate_heap(keyed_state_shard(self->op.run->state, shard), self->op.run->arena);
+    struct heap heap = aggregate_heap(self, keyed_state_shard(self->op.run->state, shard), self->op.run->arena, err);
     struct state_entry *entry;
     bool created;
     if (!state_upsert(heap.shard, &key, 1, groups_cell_offset(&self->groups, 1), &entry, &created, err)) return false;
-    groups_open(&self->groups, entry, created, 1, &heap);
+    if (!groups_open(&self->groups, entry, created, 1, &heap)) return false;
     mark_cells(self, entry, 1);
     return true;
 }
@@ -190,6 +190,13 @@ static int64_t first_end(const struct aggregate_op *self, const struct state_ent
     int64_t block;
     memcpy(&block, key.data + key.length - sizeof(block), sizeof(block));
     return window_end(&self->window.spec, block * self->entry_windows);
+}
+
+static int64_t fixed_closes_at(const void *owner, struct cell cell) {
+    const struct aggregate_op *self = owner;
+    if (!aggregate_closes(self) || closes_by_stored_key(self)) return cell.entry->expiry_us;
+    uint32_t index = (cell.offset - groups_cell_offset(&self->groups, 0)) / self->groups.cell_size;
+    return first_end(self, cell.entry) + index * self->window.spec.slide_us;
 }
 
 static uint32_t closed_cells(const struct aggregate_op *self, const struct state_entry *entry) {
@@ -219,12 +226,10 @@ static void fixed_list(const struct aggregate_op *self, const struct state_entry
     }
 }
 
-static bool fixed_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap,
-                        struct error *err) {
-    (void)err;
+static bool fixed_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
     uint32_t closed = closed_cells(self, entry), open = group_header(entry)->present & ~closed;
     if (!open) return true; /* The commit drops it. */
-    groups_open(&self->groups, entry, false, 0, heap);
+    if (!groups_open(&self->groups, entry, false, 0, heap)) return false;
     group_header(entry)->touched = 0;
     if (!closed) return true;
     for (; closed; closed &= closed - 1) groups_clear(&self->groups, entry, (uint32_t)__builtin_ctz(closed));
@@ -236,9 +241,9 @@ static bool fixed_evict(const struct aggregate_op *self, struct state_entry *ent
 
 static bool evict_untouched(void *context, const struct due_entries *due, struct error *err) {
     const struct aggregate_op *self = context;
-    struct heap heap = aggregate_heap(due->shard, self->op.run->arena);
+    struct heap heap = aggregate_heap(self, due->shard, self->op.run->arena, err);
     for (size_t i = 0; i < due->count; i++)
-        if (!group_header(due->entries[i])->touched && !fixed_evict(self, due->entries[i], &heap, err)) return false;
+        if (!group_header(due->entries[i])->touched && !fixed_evict(self, due->entries[i], &heap)) return false;
     return true;
 }
 
@@ -251,4 +256,5 @@ const struct grouping fixed_grouping = {
     .apply = fixed_apply,
     .list = fixed_list,
     .evict = fixed_evict,
+    .closes_at = fixed_closes_at,
 };

@@ -176,7 +176,7 @@ static void remove_sessions(const struct groups *groups, struct state_entry *ent
 }
 
 bool sessions_cover(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
-                    const struct heap *heap, struct error *err) {
+                    const struct heap *heap) {
     uint32_t index = first_reaching(groups, entry, window.start_us), count = group_header(entry)->count;
     if (index == count || session_at(groups, entry, index)->start_us > window.end_us) {
         insert_session(groups, entry, index, window, heap);
@@ -186,7 +186,7 @@ bool sessions_cover(const struct groups *groups, struct state_entry *entry, stru
     uint32_t last = index;
     for (; last + 1 < count && session_at(groups, entry, last + 1)->start_us <= window.end_us; last++)
         if (!groups_merge(groups, (struct cell){entry, groups_cell_offset(groups, index), 0},
-                          (struct cell){entry, groups_cell_offset(groups, last + 1), 0}, heap, err))
+                          (struct cell){entry, groups_cell_offset(groups, last + 1), 0}, heap))
             return false;
     struct window_bounds *session = session_at(groups, entry, index);
     session->start_us = MIN(session->start_us, window.start_us);
@@ -210,7 +210,7 @@ void sessions_set_expiry(const struct aggregate_op *self, struct state_entry *en
  * key with pages go in one at a time.
  */
 static bool apply_some(const struct aggregate_op *self, const struct shard_work *work, uint32_t first, uint32_t end,
-                       const struct heap *heap, struct error *err) {
+                       const struct heap *heap) {
     const struct prepared_rows *prepared = (const void *)work->rows;
     const struct groups *groups = &self->groups;
     struct cell cells[ROWS_AT_ONCE];
@@ -222,29 +222,29 @@ static bool apply_some(const struct aggregate_op *self, const struct shard_work 
         __builtin_prefetch(ahead->value + ahead->value_length + groups->cell_size - 1);
         struct state_entry *entry = work->entries[i];
         uint32_t row = work->tags[i];
-        groups_open(groups, entry, work->created[i], room, heap);
+        if (!groups_open(groups, entry, work->created[i], room, heap)) return false;
         if (UNLIKELY(sessions_are_paged(entry))) {
-            if (!sessions_add_to_pages(self, entry, prepared, row, heap, err)) return false;
+            if (!sessions_add_to_pages(self, entry, prepared, row, heap)) return false;
             continue;
         }
-        if (!sessions_cover(groups, entry, session_window_of(prepared, row), heap, err)) return false;
+        if (!sessions_cover(groups, entry, session_window_of(prepared, row), heap)) return false;
         cells[count++] = (struct cell){entry, .row = row};
     }
 
+    if (!count) return true;
     for (struct cell *cell = cells; cell < cells + count; cell++) {
         *cell = session_cell(groups, cell->entry, session_window_of(prepared, cell->row), cell->row);
         sessions_set_expiry(self, cell->entry, heap);
     }
-    if (!groups_update(groups, prepared->inputs, cells, count, heap, err)) return false;
+    if (!groups_update(groups, prepared->inputs, cells, count, heap)) return false;
     for (uint32_t i = 0; i < count; i++)
-        if (!sessions_page_if_large(self, cells[i].entry, heap, err)) return false;
+        if (!sessions_page_if_large(self, cells[i].entry, heap)) return false;
     return true;
 }
 
-static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap,
-                          struct error *err) {
+static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap) {
     for (uint32_t first = 0; first < work->count; first += ROWS_AT_ONCE)
-        if (!apply_some(self, work, first, MIN(first + ROWS_AT_ONCE, work->count), heap, err)) return false;
+        if (!apply_some(self, work, first, MIN(first + ROWS_AT_ONCE, work->count), heap)) return false;
     return true;
 }
 
@@ -259,13 +259,15 @@ static void session_list(const struct aggregate_op *self, const struct state_ent
         group_list_add(list, view, groups_cell_offset(groups, i), *session_at(groups, view, i));
 }
 
-static bool session_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap,
-                          struct error *err) {
+static bool session_evict(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap) {
     const struct groups *groups = &self->groups;
-    if (group_header(entry)->layout != groups->layout) groups_open(groups, entry, false, 0, heap);
+    if (group_header(entry)->layout != groups->layout && !groups_convert(groups, entry, heap)) return false;
     uint32_t closed = first_reaching(groups, entry, self->op.run->evict_us + 1);
+    for (uint32_t i = 0; i < closed; i++)
+        if (!groups_release(groups, (struct cell){entry, groups_cell_offset(groups, i)}, heap)) return false;
     if (closed == group_header(entry)->count) /* The commit drops a key's own entry. */
-        return state_family_of(heap->shard) == FAMILY_KEYS || page_retire(heap->shard, entry, 1, heap->scratch, err);
+        return state_family_of(heap->shard) == FAMILY_KEYS ||
+               page_retire(heap->shard, entry, 1, heap->scratch, heap->err);
     state_set_expiry(heap->shard, entry, session_at(groups, entry, closed)->end_us);
     remove_sessions(groups, entry, 0, closed, heap);
     return true;

@@ -19,7 +19,7 @@ static inline bool sessions_are_paged(const struct state_entry *entry) { return 
 
 /* Makes one session hold all of `window`, joining those that it overlaps or touches. */
 bool sessions_cover(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
-                    const struct heap *heap, struct error *err);
+                    const struct heap *heap);
 /* The session that covers `window`, paired with a row. */
 struct cell session_cell(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
                          uint32_t row);
@@ -27,8 +27,6 @@ struct cell session_cell(const struct groups *groups, struct state_entry *entry,
 void sessions_set_expiry(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap);
 
 /* session_pages.c. `entry` is the key's own, and is open. */
-bool sessions_page_if_large(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap,
-                            struct error *err);
+bool sessions_page_if_large(const struct aggregate_op *self, struct state_entry *entry, const struct heap *heap);
 bool sessions_add_to_pages(const struct aggregate_op *self, const struct state_entry *entry,
-                           const struct prepared_rows *prepared, uint32_t row, const struct heap *heap,
-                           struct error *err);
+                           const struct prepared_rows *prepared, uint32_t row, const struct heap *heap);

@@ -38,6 +38,8 @@ struct aggregate_binder {
     struct column_trait *traits;
     struct found_call *calls;
     size_t call_count;
+    const struct ast **shortcut_asts; /* One for each of the groups' shortcuts. */
+    size_t shortcut_count;
 };
 
 /* An entry without a tree did not parse. */
@@ -130,11 +132,22 @@ static int find_accumulator(const struct groups *groups, const char *definition)
     return -1;
 }
 
+/* `ast` is a shortcut of the call that was found last. */
+static void add_shortcut(struct aggregate_binder *binder, const struct ast *ast) {
+    struct arena *arena = binder->step->arena;
+    struct groups *groups = &binder->op->groups;
+    int source = find_accumulator(groups, binder->calls[binder->call_count - 1].definition);
+    ARENA_PUSH(arena, groups->shortcuts, groups->shortcut_count,
+               shortcut_bind(ast, &groups->accumulators[source], arena));
+    ARENA_PUSH(arena, binder->shortcut_asts, binder->shortcut_count, ast);
+}
+
 /* Gives each aggregate call within `ast` an accumulator. */
 static bool bind_calls(struct aggregate_binder *binder, const struct ast *ast, struct computed *entry) {
     if (!ast_is_aggregate(ast)) {
         bool ok = true;
         for (size_t i = 0; i < ast->arg_count; i++) ok &= bind_calls(binder, ast->args[i], entry);
+        if (ok && shortcut_call(ast)) add_shortcut(binder, ast);
         return ok;
     }
     struct arena *arena = binder->step->arena;
@@ -160,13 +173,15 @@ static void set_columns(struct aggregate_binder *binder) {
     struct aggregate_op *op = binder->op;
     struct groups *groups = &op->groups;
     if (groups->count) qsort(groups->accumulators, groups->count, sizeof(*groups->accumulators), compare_definitions);
-    struct field *results = ARENA_ARRAY(arena, struct field, groups->count);
-    for (size_t i = 0; i < groups->count; i++)
-        results[i] = (struct field){groups->accumulators[i].label, groups->accumulators[i].type,
-                                    groups->accumulators[i].from_secret};
+    size_t count = groups_result_count(groups);
+    struct field *results = ARENA_ARRAY(arena, struct field, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct accumulator *result = groups_result(groups, i);
+        results[i] = (struct field){result->label, result->type, result->from_secret};
+    }
     op->op.schema = type_struct(arena, binder->fields, op->key_count);
     op->op.traits = binder->traits;
-    step_add_columns(binder->step, &op->op, results, groups->count);
+    step_add_columns(binder->step, &op->op, results, count);
 }
 
 static void list_reads(const struct step_binding *step, struct aggregate_op *op) {
@@ -235,6 +250,12 @@ static bool intercept_computed(const struct scope *scope, const struct ast *ast,
     for (size_t i = 0; i < binder->call_count; i++)
         if (binder->calls[i].ast == ast)
             column = (int)op->key_count + find_accumulator(&op->groups, binder->calls[i].definition);
+    for (size_t i = 0; i < binder->shortcut_count; i++) {
+        if (binder->shortcut_asts[i] != ast) continue;
+        /* Only for the checks of sort_array. */
+        if (!expr_bind(scope, ast->args[0], err)) return false;
+        column = (int)(op->key_count + op->groups.count + i);
+    }
     if (column >= 0) {
         *bound = expr_of_field(scope->arena, op->op.schema, (size_t)column);
         return true;
