@@ -169,10 +169,12 @@ static bool append_to_large(const struct accumulator *self, struct cell cell, st
     return blob_resize(heap, items, 0);
 }
 
+/* Without the zeros at its end, a number mostly fits in a smaller entry. No encoded value starts with another. */
 static struct state_key member_key(const struct state_shard *parts, const struct chunks *chunks, struct str bytes,
                                    struct arena *arena) {
     char *start = arena_alloc(arena, VARINT_MAX_SIZE + bytes.length);
     char *end = bytes_put_short(varint_put(start, chunks->id), bytes.data, bytes.length);
+    while (!end[-1]) end--;
     return state_key_in(parts, (struct str){start, (size_t)(end - start)}, chunks->expiry_us);
 }
 

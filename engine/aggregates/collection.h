@@ -5,7 +5,8 @@
  * Items lie one after another, each a varint length, that many bytes of row_codec, and for some functions a tag of 8
  * bytes: the row's time, or how often the value was seen. A small collection is whole in its group's entry. A large one
  * has only its last items there, and the others in chunks. If its items are distinct, each is also a member: an entry
- * of FAMILY_PARTS whose key is the chunks' id and the item's bytes, and whose value is the tag, if it has one.
+ * of FAMILY_PARTS whose key is the chunks' id and the item's bytes up to the last that is not 0, and whose value is the
+ * tag, if it has one.
  */
 #pragma once
 
