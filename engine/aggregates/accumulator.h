@@ -85,10 +85,10 @@ static inline struct blob_ref accumulator_blob(const struct accumulator *self, s
 
 /* Exchanges the states of two cells of one entry, so that a merge can add the smaller to the larger. */
 static inline void accumulator_swap(const struct accumulator *self, struct cell a, struct cell b) {
-    uint64_t *left = accumulator_state(self, a), *right = accumulator_state(self, b);
-    for (size_t i = 0; i < self->kind->size / sizeof(*left); i++) {
-        uint64_t word = left[i];
+    char *left = accumulator_state(self, a), *right = accumulator_state(self, b);
+    for (size_t i = 0; i < self->kind->size; i++) {
+        char byte = left[i];
         left[i] = right[i];
-        right[i] = word;
+        right[i] = byte;
     }
 }
