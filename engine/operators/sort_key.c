@@ -10,6 +10,15 @@ static void append_bits(struct buffer *out, uint64_t bits) {
     buffer_append(out, &bits, sizeof(bits));
 }
 
+/* Its sign and length, and then only the bytes that it needs, so that several keys fit in the sorter's prefix. */
+static void append_integer(struct buffer *out, int64_t value) {
+    uint64_t magnitude = (uint64_t)(value < 0 ? ~value : value);
+    unsigned length = (71 - (unsigned)__builtin_clzll(magnitude | 1)) / 8;
+    buffer_append_char(out, (char)(value < 0 ? 16 - length : 16 + length));
+    append_bits(out, (uint64_t)value << (64 - 8 * length));
+    out->length -= sizeof(value) - length;
+}
+
 static void append_double(struct buffer *out, double value) {
     uint64_t bits;
     value += 0.0; /* -0.0 becomes 0.0. */
@@ -33,7 +42,7 @@ static void append_value(struct buffer *out, const struct column *column, uint32
     buffer_append_char(out, (char)column->valid[row]);
     if (!column->valid[row]) return;
     switch (column->type->layout) {
-    case LAYOUT_I64: append_bits(out, (uint64_t)column->i64[row] ^ SIGN_BIT); break;
+    case LAYOUT_I64: append_integer(out, column->i64[row]); break;
     case LAYOUT_F64: append_double(out, column->f64[row]); break;
     case LAYOUT_STR: append_string(out, column->str[row]); break;
     case LAYOUT_I128:

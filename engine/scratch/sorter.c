@@ -10,8 +10,8 @@
 #define LEAST_RUN_BYTES ((size_t)1 << 20)
 
 struct entry {
-    uint64_t prefix; /* The key's first bytes, which decide most comparisons. */
-    size_t offset;   /* In `records`. */
+    uint64_t prefix[2]; /* The key's first bytes, which decide most comparisons. */
+    size_t offset;      /* In `records`. */
 };
 
 static size_t entry_count(const struct sorter *sorter) { return sorter->entries.length / sizeof(struct entry); }
@@ -22,7 +22,8 @@ static struct record held_record(const struct sorter *sorter, size_t index) {
 
 static int compare_entries(const void *first, const void *second, void *records) {
     const struct entry *a = first, *b = second;
-    if (a->prefix != b->prefix) return a->prefix < b->prefix ? -1 : 1;
+    for (size_t i = 0; i < COUNT_OF(a->prefix); i++)
+        if (a->prefix[i] != b->prefix[i]) return a->prefix[i] < b->prefix[i] ? -1 : 1;
     int order = str_compare(scratch_record_at((char *)records + a->offset).key,
                             scratch_record_at((char *)records + b->offset).key);
     return order ? order : (a->offset > b->offset) - (a->offset < b->offset);
@@ -52,9 +53,9 @@ static bool write_run(struct sorter *sorter, struct error *err) {
 
 bool sorter_add(struct sorter *sorter, struct record record, struct error *err) {
     if (sorter->cutoff.length && str_compare(record.key, buffer_str(&sorter->cutoff)) >= 0) return true;
-    struct entry entry = {0, sorter->records.length};
-    bytes_put(&entry.prefix, record.key.data, MIN(record.key.length, sizeof(entry.prefix)));
-    entry.prefix = be64toh(entry.prefix);
+    struct entry entry = {.offset = sorter->records.length};
+    bytes_put(entry.prefix, record.key.data, MIN(record.key.length, sizeof(entry.prefix)));
+    for (size_t i = 0; i < COUNT_OF(entry.prefix); i++) entry.prefix[i] = be64toh(entry.prefix[i]);
     buffer_append(&sorter->entries, &entry, sizeof(entry));
     scratch_record_append(&sorter->records, record);
     sorter->count++;

@@ -137,6 +137,17 @@ def test_a_version_that_is_set_aside_makes_room_for_the_next_and_comes_back_if_t
     assert SPILLS not in daemon.stop().log
 
 
+def test_a_table_that_the_disk_has_no_room_for_fails_by_name(ws):
+    table = parquet_table(ws, "t", id=range(9000), word=["x" * 1000] * 9000)
+    steps = [{"join": {"with": "t", "using": "id"}}]
+    ws.pipeline(copy_pipeline("id BIGINT", steps, tables={"t": table}, memory_limit="1 MiB"))
+    ws.write("in/1.json", [{"id": 1}])
+    log = ws.run(under=["prlimit", f"--fsize={2 << 20}"], status=None).log
+    assert "table 't' of step 'result.join.1' does not fit in memory_limit: cannot write" in log and not ws.output()
+    ws.run()
+    assert ws.output() == [{"id": 1, "word": "x" * 1000}]
+
+
 def sorting(ws, schema, keys, limit):
     names = [field.split()[0] for field in schema.split(", ")]
     steps = [{"aggregate": {"by": names, "compute": ["count(*) AS n"]}}, {"sort": keys}, {"select": ["id"]}]
@@ -148,7 +159,7 @@ def sorting(ws, schema, keys, limit):
 @pytest.mark.parametrize(
     ("type", "rising"),
     [
-        ("BIGINT", [-(2**63), -256, -1, 0, 1, 256, 2**63 - 1]),
+        ("BIGINT", [-(2**63), -(2**56), -257, -256, -2, -1, 0, 1, 255, 256, 2**56, 2**63 - 1]),
         ("DOUBLE", ["-Infinity", -1e300, -1.5, -1e-300, 0, 1e-300, 2.5, "Infinity", "NaN"]),
         ("DECIMAL(38,0)", [-(10**30), -(2**64), -1, 0, 2**63, 2**64, 10**30]),
         ("STRING", ["", "\0", "\0\0", "\0a", "\1", "a", "a\0", "a\0b", "a\1", "ab", "é"]),
