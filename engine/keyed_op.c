@@ -70,6 +70,7 @@ bool keyed_finish(struct op *op, bool *emits, struct error *err) {
     *emits = false;
     if (type->end_input && !type->end_input(op, &kind, err)) return false;
     if (!type->fire) return true;
+    run->lone_shard = keyed_state_shards_at_once(run->state) < run->shard_count / 4 ? 0 : -1;
     if (kind != SCAN_DUE || run->evict_us != NO_WATERMARK) {
         keyed_state_scan(run->state, FAMILY_KEYS, kind, run->evict_us);
         keyed_state_scan(run->state, FAMILY_PAGES, kind, run->evict_us);
@@ -90,15 +91,22 @@ static struct state_shard *family_to_fire(struct state_shard *shard) {
     return NULL;
 }
 
-bool keyed_emit(struct op *op, struct piece *piece, unsigned shard, bool *more) {
+static bool fire_some(struct op *op, struct piece *piece, struct state_shard *family) {
     struct state_entry *entries[ENTRIES_AT_ONCE];
-    struct due_entries due = {family_to_fire(keyed_state_shard(op->run->state, shard)), entries, ENTRIES_AT_ONCE};
-    if (!due.shard) return true;
+    struct due_entries due = {family, entries, ENTRIES_AT_ONCE};
     /* Emitted rows may hold views of the entries until their piece ends, so these spill in the next round. */
-    if (!spill_if_short(due.shard, piece->err) || !state_scan_next(due.shard, entries, &due.count, piece->err) ||
-        (due.count && !op->type->keyed->fire(op, piece, &due)))
-        return false;
-    *more = family_to_fire(due.shard) != NULL;
+    return spill_if_short(family, piece->err) && state_scan_next(family, entries, &due.count, piece->err) &&
+           (!due.count || op->type->keyed->fire(op, piece, &due));
+}
+
+bool keyed_emit(struct op *op, struct piece *piece, unsigned index, bool *more) {
+    int lone_shard = op->run->lone_shard;
+    *more = true;
+    if (lone_shard >= 0 && lone_shard != (int)index) return true;
+    struct state_shard *shard = keyed_state_shard(op->run->state, index);
+    if (family_to_fire(shard) && !fire_some(op, piece, family_to_fire(shard))) return false;
+    *more = family_to_fire(shard) != NULL;
+    if (lone_shard >= 0 && !*more) op->run->lone_shard++;
     return true;
 }
 

@@ -68,7 +68,7 @@ struct keyed_type {
 #define KEYED_OP(calls) .keyed = &(calls), .drain = keyed_drain, .finish = keyed_finish, .emit = keyed_emit
 bool keyed_drain(struct op *op, struct piece *piece, bool last);
 bool keyed_finish(struct op *op, bool *emits, struct error *err);
-bool keyed_emit(struct op *op, struct piece *piece, unsigned shard, bool *more);
+bool keyed_emit(struct op *op, struct piece *piece, unsigned index, bool *more);
 
 /*
  * From `apply` or `fire`: has the key fired in the first later batch whose clock has reached `clock_us`, in place of

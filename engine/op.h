@@ -68,7 +68,9 @@ struct op_run {
     int64_t evict_us;       /* State at or before this time is complete, and is dropped when the batch commits. */
     int64_t clock_us;       /* The micro-batch's, once it has no more input. */
     int64_t fired_clock_us; /* Timers at or before this have fired, and are dropped when the batch commits. */
-    unsigned shard_count;   /* Of its state, or else EMIT_SHARDS. */
+    /* While there is room to fire only one shard at a time: that shard. Otherwise -1. */
+    atomic_int lone_shard;
+    unsigned shard_count;                 /* Of its state, or else EMIT_SHARDS. */
     struct turn turns[MOST_STATE_SHARDS]; /* One for each shard. A turn admits pieces in source order. */
 };
 

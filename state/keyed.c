@@ -58,15 +58,18 @@ static void take_shards(void *context, size_t unused) {
     }
 }
 
-/* As many threads take part as have room for the blocks and the segment that a merge holds. */
-static bool work_on_shards(struct keyed_state *state, bool (*work)(struct state_shard *, struct error *),
-                           struct error *err) {
-    enum { SEGMENT_WORK_BYTES = 1 << 20, ENTRIES_HELD = 16 };
+/* A merge holds a segment, and both it and a scan hold a block of each run. */
+size_t keyed_state_shards_at_once(const struct keyed_state *state) {
+    enum { SEGMENT_WORK_BYTES = 256 << 10, ENTRIES_HELD = 16 };
     size_t entry_bytes = 0;
     FOR_EACH_FAMILY_OF_SHARD (shard, state) entry_bytes = MAX(entry_bytes, shard_mean_entry_bytes(shard));
-    size_t threads = budget_share(4, SIZE_MAX) / (SEGMENT_WORK_BYTES + ENTRIES_HELD * entry_bytes);
+    return MAX(budget_share(4, SIZE_MAX) / (SEGMENT_WORK_BYTES + ENTRIES_HELD * entry_bytes), 1);
+}
+
+static bool work_on_shards(struct keyed_state *state, bool (*work)(struct state_shard *, struct error *),
+                           struct error *err) {
     struct shard_job job = {state, work, .err = err};
-    pool_for(state->pool, MIN(MAX(threads, 1), pool_threads(state->pool)), take_shards, &job);
+    pool_for(state->pool, MIN(keyed_state_shards_at_once(state), pool_threads(state->pool)), take_shards, &job);
     return !job.has_failed;
 }
 

@@ -131,6 +131,8 @@ bool state_spill_if_short(struct state_shard *shard, struct error *err);
 /* Whether that would spill, for a caller that has work to do before it can let go of its entries. */
 bool state_is_short(const struct state_shard *shard);
 
+/* How many shards there is room to scan or to save at one time. That is all, unless entries are very large. */
+size_t keyed_state_shards_at_once(const struct keyed_state *state);
 /* Bytes held now, and those of them that a spill frees. Any thread may ask at any time. */
 size_t keyed_state_memory(const struct keyed_state *state);
 size_t keyed_state_spillable(const struct keyed_state *state);

@@ -181,7 +181,8 @@ bool state_upsert(struct state_shard *shard, const struct state_key *keys, size_
 }
 
 size_t shard_mean_entry_bytes(const struct state_shard *shard) {
-    size_t bytes = hot_table_bytes(&shard->table) / (shard->table.count + 1);
+    enum { UNUSED_SLOTS = 8 }; /* So that a nearly empty table does not seem to have large entries. */
+    size_t bytes = hot_table_bytes(&shard->table) / (shard->table.count + UNUSED_SLOTS);
     for (size_t i = 0; i < shard->run_count; i++)
         bytes = MAX(bytes, (size_t)(shard->runs[i]->header.entry_bytes / shard->runs[i]->header.record_count));
     return bytes;

@@ -13,6 +13,7 @@
 #define MOST_SPARE_BYTES ((size_t)80 << 20)
 /* Enough that a batch seldom has to fault its pages in again. */
 #define KEPT_BYTES (2 << 20)
+#define MOST_ARENAS 4
 #define OWN_MAPPING_BYTES (4 << 20)
 
 /*
@@ -23,10 +24,13 @@ void mem_setup(void) {
 #ifdef __GLIBC__
     (void)mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
     (void)mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
-    /* Each further arena reserves 64 MiB of address space. Under a limit on that, they get an eighth of it. */
-    struct rlimit space;
-    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
-        (void)mallopt(M_ARENA_MAX, (int)MIN(1 + (space.rlim_cur >> 26) / 8, 64));
+    /*
+     * What is freed in one arena is of no use to the threads of another, so there are few. Each but the first also
+     * reserves 64 MiB of address space; under a limit on that, they get an eighth of it.
+     */
+    struct rlimit space = {RLIM_INFINITY};
+    (void)getrlimit(RLIMIT_AS, &space);
+    (void)mallopt(M_ARENA_MAX, (int)MIN(1 + (space.rlim_cur >> 26) / 8, MOST_ARENAS));
 #endif
 }
 
