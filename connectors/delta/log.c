@@ -14,6 +14,9 @@
 #define MAX_HINT_SIZE ((size_t)64 << 20)
 #define SIDECAR_FOLDER DELTA_LOG_FOLDER "/_sidecars"
 
+/* Actions take a few times the memory of their text. */
+static size_t commit_part_bytes(void) { return budget_share(32, MAX_JSON_SIZE); }
+
 static bool take_text(const char **at, const char *text) {
     bool there = strncmp(*at, text, strlen(text)) == 0;
     if (there) *at += strlen(text);
@@ -109,26 +112,96 @@ bool delta_log_hint(struct storage *storage, int64_t *version, struct error *err
     return true;
 }
 
-static bool read_json_file(struct storage *storage, const char *name, struct delta_actions *out, bool *found,
-                           struct error *err) {
+static bool fail_as_damaged(const struct storage *storage, const char *name, struct error *err) {
+    AUTO_FREE char *path = storage_path(storage, name);
+    return error_prefix(err, "the table's log is damaged: %s", path);
+}
+
+static bool read_json_file(struct storage *storage, const char *name, size_t limit, struct delta_actions *out,
+                           bool *found, struct error *err) {
     AUTO_BUFFER struct buffer text = {0};
-    if (!storage_get(storage, name, MAX_JSON_SIZE, &text, found, err)) return false;
+    if (!storage_get(storage, name, limit, &text, found, err)) return false;
     if (!*found) return true;
     /* A power loss can leave another writer's commit empty. Skipping it would lose rows without a sign. */
     if (!text.length)
         error_set(err, ERR_FATAL, "it is empty");
     else if (delta_actions_from_json(buffer_str(&text), out, err))
         return true;
-    AUTO_FREE char *path = storage_path(storage, name);
-    return error_prefix(err, "the table's log is damaged: %s", path);
+    return fail_as_damaged(storage, name, err);
 }
 
 bool delta_commit_read(struct storage *storage, int64_t version, struct arena *arena, struct delta_commit *commit,
                        bool *found, struct error *err) {
     struct delta_actions actions = {arena};
-    bool read = read_json_file(storage, arena_printf(arena, DELTA_COMMIT_NAME, version), &actions, found, err);
+    bool read =
+        read_json_file(storage, arena_printf(arena, DELTA_COMMIT_NAME, version), MAX_JSON_SIZE, &actions, found, err);
     *commit = (struct delta_commit){version, actions.items, actions.count};
     return read;
+}
+
+static bool visit_backwards(const struct delta_actions *actions, delta_visitor *visit, void *context,
+                            struct error *err) {
+    for (size_t i = actions->count; i-- > 0;)
+        if (!visit(context, &actions->items[i], err)) return false;
+    return true;
+}
+
+/* Some whole lines that end at byte `end`, in `arena`. */
+static bool read_lines_before(struct storage_file *file, int64_t end, struct arena *arena, struct str *lines,
+                              struct error *err) {
+    for (size_t wanted = commit_part_bytes();; wanted *= 2) {
+        size_t length = MIN(wanted, (size_t)end);
+        arena_reset(arena);
+        char *text = arena_alloc(arena, length);
+        if (!storage_read_at(file, text, length, end - (int64_t)length, err)) return false;
+        const char *newline = memchr(text, '\n', length - 1), *start = length == (size_t)end ? text
+                                                                       : newline             ? newline + 1
+                                                                                             : NULL;
+        if (start) {
+            *lines = (struct str){start, length - (size_t)(start - text)};
+            return true;
+        }
+    }
+}
+
+static void close_file(struct storage_file **file) { storage_file_close(*file); }
+
+static bool visit_in_parts(struct storage *storage, const char *name, int64_t size, delta_visitor *visit, void *context,
+                           struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    CLEANUP(close_file) struct storage_file *file = storage_file_open(storage, name, size, err);
+    if (!file) return false;
+    for (int64_t end = size; end > 0;) {
+        struct str lines;
+        struct delta_actions actions = {arena};
+        if (!storage_keep_going(storage, err) || !read_lines_before(file, end, arena, &lines, err)) return false;
+        end -= (int64_t)lines.length;
+        if (!delta_actions_from_json(lines, &actions, err)) {
+            error_prefix(err, "after byte %" PRId64, end);
+            return fail_as_damaged(storage, name, err);
+        }
+        if (!visit_backwards(&actions, visit, context, err)) return false;
+    }
+    return true;
+}
+
+bool delta_commit_visit(struct storage *storage, int64_t version, delta_visitor *visit, void *context, bool *found,
+                        struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *name = arena_printf(arena, DELTA_COMMIT_NAME, version);
+    struct delta_actions actions = {arena};
+    if (!storage_keep_going(storage, err)) return false;
+    if (read_json_file(storage, name, commit_part_bytes(), &actions, found, err))
+        return visit_backwards(&actions, visit, context, err);
+    /* Its size is asked only now, since most commits are small, and in an object store that costs a request. */
+    struct storage_entry entry;
+    struct error ignored;
+    if (err->kind != ERR_FATAL || !storage_stat(storage, name, &entry, found, &ignored) || !*found ||
+        (size_t)entry.size <= commit_part_bytes())
+        return false;
+    if ((size_t)entry.size <= MAX_JSON_SIZE) return visit_in_parts(storage, name, entry.size, visit, context, err);
+    AUTO_FREE char *path = storage_path(storage, name);
+    return error_set(err, ERR_FATAL, "%s is larger than the limit of %zu bytes", path, MAX_JSON_SIZE);
 }
 
 const struct delta_action *delta_commit_find(const struct delta_commit *commit, enum delta_action_kind kind) {
@@ -195,7 +268,9 @@ static bool read_rows(struct checkpoint_reader *reader, const struct stored_parq
     for (struct parquet_row_range stretch = {0}; parquet_next_part(&stretch) || parquet_claim(parquet, &stretch);
          arena_reset(arena)) {
         struct parquet_rows rows;
-        if (!parquet_decode_part(parquet, &stretch, arena, NULL, &rows, err)) return false;
+        if (!storage_keep_going(reader->storage, err) ||
+            !parquet_decode_part(parquet, &stretch, arena, NULL, &rows, err))
+            return false;
         for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)
             if (rows.failures[row]) return error_set(err, ERR_DATA, "%s", rows.failures[row]);
         if (delta_actions_from_rows(rows.batch, stretch.first_row, &stats, arena, pass_on, reader, err)) continue;
@@ -221,7 +296,7 @@ static bool read_parquet_part(struct checkpoint_reader *reader, const char *name
 static bool read_json_part(struct checkpoint_reader *reader, const char *name, struct error *err) {
     struct delta_actions part = {reader->arena};
     bool found;
-    if (!read_json_file(reader->storage, name, &part, &found, err)) return false;
+    if (!read_json_file(reader->storage, name, MAX_JSON_SIZE, &part, &found, err)) return false;
     if (!found) return fail_as_replaced(reader->storage, name, err);
     for (size_t i = 0; i < part.count; i++)
         if (!pass_on(reader, &part.items[i], err)) return false;

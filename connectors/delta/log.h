@@ -45,6 +45,9 @@ struct delta_commit {
 /* Into `arena`. */
 bool delta_commit_read(struct storage *storage, int64_t version, struct arena *arena, struct delta_commit *commit,
                        bool *found, struct error *err);
+/* Visits the same actions from the last to the first, and holds only a part of a large commit at a time. */
+bool delta_commit_visit(struct storage *storage, int64_t version, delta_visitor *visit, void *context, bool *found,
+                        struct error *err);
 /* The first action of a kind, or NULL. */
 const struct delta_action *delta_commit_find(const struct delta_commit *commit, enum delta_action_kind kind);
 

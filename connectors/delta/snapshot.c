@@ -102,17 +102,12 @@ static bool replay_segment(struct storage *storage, const struct segment *segmen
                            void *context, struct error *err) {
     AUTO_ARENA struct arena *keys = arena_new();
     AUTO_ARENA struct arena *scratch = arena_new();
-    AUTO_ARENA struct arena *arena = arena_new();
     AUTO_FREE char *root = storage_path(storage, "");
     struct replay replay = {storage, kinds, visit, context, {.arena = keys}, scratch, str_of(root)};
     for (int64_t version = segment->version; version >= first_commit(segment) && replay.kinds; version--) {
-        struct delta_commit commit;
         bool found;
-        arena_reset(arena);
-        if (!delta_commit_read(storage, version, arena, &commit, &found, err)) return false;
+        if (!delta_commit_visit(storage, version, visit_unless_replaced, &replay, &found, err)) return false;
         if (!found) return fail_as_missing(storage, version, segment->version, err);
-        for (size_t i = commit.count; i-- > 0;)
-            if (!visit_unless_replaced(&replay, &commit.actions[i], err)) return false;
     }
     replay.in_checkpoint = true;
     return !segment->checkpoint || !replay.kinds ||

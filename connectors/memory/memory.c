@@ -33,6 +33,7 @@ struct memory {
     enum output_mode mode;
 
     struct kv kv;
+    const struct cancel *stopping;
     struct room room;
     /* Once the newer has `max_rows`, the older is dropped and takes the next lines. */
     struct generation generations[2];
@@ -58,8 +59,10 @@ static bool memory_open(struct sink *base, const struct connector_context *conte
                         const struct sink_recovery *recovery, struct error *err) {
     (void)recovery;
     (void)err;
-    ((struct memory *)base)->kv = context->kv;
-    ((struct memory *)base)->room = room_part(context->room, 2);
+    struct memory *memory = (struct memory *)base;
+    memory->kv = context->kv;
+    memory->stopping = context->stopping;
+    memory->room = room_part(context->room, 2);
     return true;
 }
 
@@ -110,7 +113,7 @@ static struct str row_key(char key[ROW_KEY_SIZE], int64_t number) {
 }
 
 struct storing {
-    struct kv kv;
+    const struct memory *memory;
     int64_t to_skip, to_store, next;
 };
 
@@ -120,8 +123,9 @@ static bool store_lines(void *context, struct str lines, struct error *err) {
     for (const char *line = lines.data, *end; storing->to_store && line < lines.data + lines.length; line = end) {
         end = (const char *)rawmemchr(line, '\n') + 1;
         if (storing->to_skip-- > 0) continue;
+        if (cancel_is_set(storing->memory->stopping)) return error_cancelled(err);
         storing->to_store--;
-        if (!kv_put(storing->kv, row_key(key, storing->next++), (struct str){line, (size_t)(end - line)}, err))
+        if (!kv_put(storing->memory->kv, row_key(key, storing->next++), (struct str){line, (size_t)(end - line)}, err))
             return false;
     }
     return true;
@@ -132,12 +136,14 @@ static bool memory_stage(struct sink *base, struct buffer *receipt, struct error
     bool is_complete = memory->mode == MODE_COMPLETE;
     int64_t count = memory->generations[0].count + memory->generations[1].count, first = 0;
     if (!count && !is_complete) return true;
-    struct storing storing = {memory->kv, is_complete ? 0 : count - memory->max_rows, MIN(count, memory->max_rows)};
+    struct storing storing = {memory, is_complete ? 0 : count - memory->max_rows, MIN(count, memory->max_rows)};
     if (!kv_get_i64(memory->kv, "first", &first, err) || !kv_get_i64(memory->kv, "next", &storing.next, err))
         return false;
     char key[ROW_KEY_SIZE];
-    for (int64_t kept = is_complete ? 0 : memory->max_rows - storing.to_store; first < storing.next - kept; first++)
+    for (int64_t kept = is_complete ? 0 : memory->max_rows - storing.to_store; first < storing.next - kept; first++) {
+        if (cancel_is_set(memory->stopping)) return error_cancelled(err);
         if (!kv_delete(memory->kv, row_key(key, first), err)) return false;
+    }
     struct generation *in_order[] = {&memory->generations[!memory->newer], &memory->generations[memory->newer]};
     for (size_t i = 0; i < COUNT_OF(in_order); i++)
         if (in_order[i]->count &&

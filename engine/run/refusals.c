@@ -133,6 +133,7 @@ bool refusals_clear(const struct connector_context *context, struct error *err) 
     for (;;) {
         AUTO_ARENA struct arena *arena = arena_new();
         struct entries entries = {.arena = arena};
+        if (cancel_is_set(context->stopping)) return error_cancelled(err);
         if (!take(space_of(context), key_prefix(context), &entries, err)) return false;
         if (!entries.count) return true;
     }

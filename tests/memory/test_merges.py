@@ -1,9 +1,11 @@
 """Batches of changes that are several times memory_limit."""
 
+import json
+
 import duckdb
 import pyarrow as pa
 import pytest
-from delta_tables import query
+from delta_tables import commit, query, set_properties
 from deltalake import write_deltalake
 from resident import on_1_and_16_threads, run_within_limit
 from sink_input import LONG_ORIGIN, SHAPES, TOTALS, VIEWS, Shape
@@ -53,3 +55,16 @@ def test_databases(ws, database, shape, threads):
     ws.pipeline(shape.pipeline(ws, database.address | {"table": "t", "merge": {"key": "id"}}))
     run_within_limit(ws, threads)
     assert database.rows(f"{TOTALS} t") == [shape.totals]
+
+
+def test_delta_with_a_long_log(ws):
+    """One commit lists 60,000 files, whose statistics show that they have none of the keys."""
+    write_deltalake(ws / "out", pa.table({"id": pa.array([1], pa.int32()), "v": ["old"]}))
+    stats = json.dumps({"numRecords": 1, "minValues": {"id": -9, "v": "a" * 700}, "maxValues": {"id": -1}})
+    add = {"partitionValues": {}, "size": 1 << 28, "modificationTime": 1, "dataChange": True, "stats": stats}
+    commit(ws / "out", *({"add": add | {"path": f"{number}.parquet"}} for number in range(60_000)))
+    set_properties(ws / "out", checkpointInterval="2")
+    ws.pipeline(Shape(2, 8, [VIEWS]).pipeline(ws, DELTA))
+    run_within_limit(ws, 16)
+    assert feed_counts(ws) == {"update_preimage": 1, "update_postimage": 1, "insert": 1}
+    assert json.loads((ws / "out/_delta_log/_last_checkpoint").read_text())["numOfAddFiles"] == 60_002

@@ -181,8 +181,9 @@ static const char *name_file(const struct lake_layout *layout, struct string_map
     return buffer_text(&name);
 }
 
-static bool upload_bytes(void *file, struct str bytes, struct error *err) {
-    return storage_upload_append(((struct open_file *)file)->upload, bytes, err);
+static bool upload_bytes(void *context, struct str bytes, struct error *err) {
+    const struct open_file *file = context;
+    return storage_keep_going(file->writer->storage, err) && storage_upload_append(file->upload, bytes, err);
 }
 
 static bool complete_entry(void *context, const struct parquet_written_file *draft, struct error *err) {
@@ -231,6 +232,7 @@ bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part
 bool lake_writer_add_rows(struct lake_writer *writer, const struct lake_file *from, const struct batch *batch,
                           struct selection rows, struct arena *arena, struct error *err) {
     for (size_t mark = arena_used(arena); rows.count; arena_rewind(arena, mark)) {
+        if (!storage_keep_going(writer->storage, err)) return false;
         struct selection slice = rows_take_slice(batch, &rows, sink_slice_bytes(), NULL);
         const struct lake_part *part = from ? encode_from_file(writer->layout, arena, from, batch, slice)
                                             : lake_encode(writer->layout, arena, NULL, batch, slice);

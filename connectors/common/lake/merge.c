@@ -42,8 +42,7 @@ struct candidates {
     const struct lake_merge *merge;
     struct key_ranges *ranges;
     struct arena *arena, *scratch;
-    struct merge_file *files;
-    size_t count;
+    struct buffer *files; /* Of struct merge_file. */
 };
 
 static bool consider(void *context, const struct lake_file *file, struct error *err) {
@@ -54,8 +53,10 @@ static bool consider(void *context, const struct lake_file *file, struct error *
     if (name_index_has(&merge->rewritten, name_of(file, candidates->scratch)) ||
         !key_ranges_admit(candidates->ranges, file, candidates->scratch))
         return true;
-    ARENA_PUSH(candidates->arena, candidates->files, candidates->count,
-               (struct merge_file){*lake_file_copy_bare(candidates->arena, file)});
+    struct merge_file candidate = {*file};
+    candidate.file.stats = NULL;
+    candidate.file = lake_file_copy(candidates->arena, candidate.file);
+    buffer_append(candidates->files, &candidate, sizeof candidate);
     return true;
 }
 
@@ -73,20 +74,22 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     FOR_EACH_ROW (row, changes->selection)
         buffer_append(&merge->key_hashes, &(uint64_t){hash_bytes(keys[row])}, sizeof(uint64_t));
 
+    AUTO_BUFFER struct buffer listed = {0};
     struct candidates found = {merge,
                                key_ranges_new(table->layout->schema, table->whole.zone, changes, table->shape.key,
                                               table->shape.key_count, arena),
-                               arena, scratch};
+                               arena, scratch, &listed};
     if (!table->whole.schema->format->list_files(table->whole.storage, merge->version, consider, &found, err))
         return false;
-    size_t committed_count = found.count;
+    size_t committed_count = listed.length / sizeof(struct merge_file);
     for (size_t i = 0; i < merge->added.count; i++)
         if (!consider(&found, &merge->added.items[i], err)) return false;
 
-    bool applied =
-        merge_round_apply(table, round, changes, found.files, found.count, &merge->counts, &merge->added, err);
-    for (size_t i = 0; i < found.count; i++) {
-        struct merge_file *file = &found.files[i];
+    struct merge_file *files = (struct merge_file *)listed.data;
+    size_t count = listed.length / sizeof *files;
+    bool applied = merge_round_apply(table, round, changes, files, count, &merge->counts, &merge->added, err);
+    for (size_t i = 0; i < count; i++) {
+        struct merge_file *file = &files[i];
         if (file->has_keys) name_index_add(&merge->with_keys, name_of(&file->file, arena));
         if (file->hits.length) name_index_add(&merge->rewritten, name_of(&file->file, arena));
         if (file->hits.length && i < committed_count) lake_files_add(&merge->removed, &file->file);

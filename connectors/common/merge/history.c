@@ -167,6 +167,7 @@ static void put_entry_key(struct buffer *out, uint64_t signature, struct str key
 }
 
 bool history_keep(struct history *history, struct str key, struct str entry, bool deletes, struct error *err) {
+    if (cancel_is_set(history->stopping)) return error_cancelled(err);
     int64_t expires_us = deletes ? saturating_add(history->now_us, history->staged->keep_deletes_us) : NEVER;
     AUTO_BUFFER struct buffer bytes = {0};
     put_entry_key(&bytes, history->signature, key);

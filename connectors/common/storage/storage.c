@@ -36,6 +36,10 @@ struct room storage_room(const struct storage *storage) {
     return storage->room;
 }
 
+bool storage_keep_going(const struct storage *storage, struct error *err) {
+    return !cancel_is_set(storage->stopping) || error_cancelled(err);
+}
+
 bool storage_has(const struct storage *storage, enum store_capability capability) {
     return storage->type->capabilities & capability;
 }

@@ -204,6 +204,8 @@ enum upload_mode {
 /* Before the first upload: the room of the sink that writes here. Without one, nothing overflows to the disk. */
 void storage_set_room(struct storage *storage, struct room room);
 struct room storage_room(const struct storage *storage);
+/* For a long loop over its files: fails once the token that it was opened with is set. */
+bool storage_keep_going(const struct storage *storage, struct error *err);
 
 /* A file of any size, written in order. It holds no descriptor of its own between calls. */
 struct storage_upload;
