@@ -137,8 +137,10 @@ static void drop_deleted(const struct lake_data *data, const struct parquet_row_
     if (!failed) rows->failures = NULL;
 }
 
-static bool finish_rows(const struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
-                        struct parquet_rows *rows) {
+bool lake_data_decode_part(struct lake_data *data, struct parquet_row_range *stretch, struct arena *arena,
+                           struct piece *piece, struct parquet_rows *rows, struct error *err) {
+    if (!parquet_decode_part(data->parquet.reader, stretch, arena, piece, rows, err))
+        return stored_parquet_blame(&data->parquet, err);
     if (!rows->batch) return true;
     struct origin *origin = arena_copy(arena, rows->batch->origin, sizeof *origin);
     origin->file = arena_strdup(arena, origin->file);
@@ -146,18 +148,4 @@ static bool finish_rows(const struct lake_data *data, const struct parquet_row_r
     fill_columns(data, arena, rows->batch);
     if (data->deleted || data->only || data->images) drop_deleted(data, stretch, arena, rows);
     return true;
-}
-
-bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
-                      struct piece *piece, struct parquet_rows *rows, struct error *err) {
-    if (!parquet_decode(data->parquet.reader, stretch, arena, piece, rows, err))
-        return stored_parquet_blame(&data->parquet, err);
-    return finish_rows(data, stretch, arena, rows);
-}
-
-bool lake_data_decode_part(struct lake_data *data, struct parquet_row_range *stretch, struct arena *arena,
-                           struct piece *piece, struct parquet_rows *rows, struct error *err) {
-    if (!parquet_decode_part(data->parquet.reader, stretch, arena, piece, rows, err))
-        return stored_parquet_blame(&data->parquet, err);
-    return finish_rows(data, stretch, arena, rows);
 }

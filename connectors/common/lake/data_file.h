@@ -36,10 +36,8 @@ void lake_data_close(struct lake_data *data);
 bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch);
 /*
  * A slot that is not selected is a deleted row, unless rows->failures has a message for it: whoever rewrites the file
- * must then stop. `piece` may be NULL when one thread decodes all stretches in order.
+ * must then stop. `piece` may be NULL when one thread decodes all stretches in order. As after parquet_decode_part, the
+ * caller must go on with parquet_next_part.
  */
-bool lake_data_decode(struct lake_data *data, const struct parquet_row_range *stretch, struct arena *arena,
-                      struct piece *piece, struct parquet_rows *rows, struct error *err);
-/* The same by parquet_decode_part, so the caller must go on with parquet_next_part. */
 bool lake_data_decode_part(struct lake_data *data, struct parquet_row_range *stretch, struct arena *arena,
                            struct piece *piece, struct parquet_rows *rows, struct error *err);
