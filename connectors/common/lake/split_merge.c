@@ -9,6 +9,8 @@
 
 /* A row of the table is numbered by its file, and in these low bits by its place there. */
 #define ROW_BITS 40
+/* A round costs little here, and small ones use memory that is mapped and cached already. */
+#define PART_BYTES ((size_t)8 << 20)
 
 struct candidate {
     struct lake_file file;       /* First, so that a bin's pointer to it can be cast back. */
@@ -269,6 +271,7 @@ static bool apply_changes(const struct job *job, struct lake_merge *merge, const
 
 bool split_merge_run(struct lake_merge *merge, struct merge_reading changes, struct error *err) {
     const struct lake_reading *table = &merge->table.whole;
+    changes.round_bytes = MIN(changes.round_bytes, PART_BYTES);
     changes.split = merge->split = merge_split_new(&changes, merge->arena, err);
     if (!merge->split) return false;
     CLEANUP(job_end) struct job job = job_start(merge);

@@ -11,6 +11,8 @@
 #define SAMPLES_FOR_A_PART 32
 /* Of a round. The rest allows for the error of the sample. */
 #define PART_PERCENT 75
+/* Enough for long writes to each part. */
+#define MOST_WAITING_BYTES ((size_t)16 << 20)
 
 /* Keys are ordered by their first bytes, and then by their hash, so that keys with a long common start spread too. */
 struct key_order {
@@ -118,7 +120,8 @@ static void choose_parts(struct splitter *splitter) {
             ARENA_PUSH(splitter->arena, starts, count, samples[i]);
     split->starts = starts;
     split->count = count + 1;
-    struct room room = {8, splitter->reading->spool->context->room.beside};
+    struct room room = {MAX(8, budget_share(1, SIZE_MAX) / MOST_WAITING_BYTES),
+                        splitter->reading->spool->context->room.beside};
     split->changes.overflow = overflow_new_in(splitter->arena, room);
     split->changes = merge_split_more(split, splitter->staged.spooled, splitter->arena);
 }
