@@ -182,7 +182,7 @@ static bool count_reject(struct task *task, enum reject_reason reason) {
  */
 static void keep_record(struct task *task, struct rejected_row *row) {
     struct arena *arena = task->reject_arena;
-    if (arena_used(arena) + row->record.length <= budget_share(16, SIZE_MAX)) {
+    if (!task->run->rejects.records || arena_used(arena) + row->record.length <= budget_share(16, SIZE_MAX)) {
         row->record.data = arena_copy(arena, row->record.data, row->record.length);
         return;
     }
@@ -210,7 +210,7 @@ static void add_reject(struct task *task, struct rejected_row row) {
         return;
     }
     if (task->reject_counts[row.reason] == 1) note_first(task, &row);
-    if (is_dropped(task, row.reason)) return;
+    if (is_dropped(task, row.reason) || task->run->plan->unbound) return;
     keep_record(task, &row);
     struct rejected_rows *rows = &task->rejected[task->current->after_rejects];
     ARENA_PUSH(arena, rows->items, rows->count, row);
