@@ -12,11 +12,11 @@ static bool read_bytes(void *context, void *out, size_t length, int64_t offset, 
     return true;
 }
 
-static void decode(struct parquet_reader *reader, const struct parquet_row_range *stretch) {
+static void decode(struct parquet_reader *reader, struct parquet_row_range *stretch) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct parquet_rows rows;
     struct error err;
-    if (!parquet_decode(reader, stretch, arena, NULL, &rows, &err) || !rows.batch) return;
+    if (!parquet_decode_part(reader, stretch, arena, NULL, &rows, &err) || !rows.batch) return;
     const struct json_writer *writer = json_writer_new(arena, rows.batch->schema, (struct json_style){0});
     struct buffer text = {.arena = arena};
     FOR_EACH_ROW (row, rows.batch->selection) {
@@ -31,9 +31,10 @@ static void fuzz(struct str input, struct arena *scratch) {
         parquet_open((struct parquet_input){read_bytes, &input, (int64_t)input.length, "in"}, &err);
     if (!reader) return;
     const struct type *schema = parquet_schema(reader, scratch, &err);
-    struct parquet_row_range stretch;
+    struct parquet_row_range stretch = {0};
     if (schema && parquet_select(reader, schema, NULL, &err))
-        for (int count = 0; count < MOST_STRETCHES && parquet_claim(reader, &stretch); count++)
+        for (int count = 0; count < MOST_STRETCHES && (parquet_next_part(&stretch) || parquet_claim(reader, &stretch));
+             count++)
             decode(reader, &stretch);
     parquet_close(reader);
 }

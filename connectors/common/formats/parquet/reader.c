@@ -1,4 +1,3 @@
-#include "config/size_text.h"
 #include "connectors/common/formats/parquet/leaf_cursors.h"
 #include "core/base/memory.h"
 
@@ -174,14 +173,13 @@ struct decoding {
     struct parquet_row_range *stretch;
     struct leaf_reading reading;
     struct parquet_rows *rows;
-    bool takes_parts;
 };
 
 static bool decode_whole(struct decoding *decoding) {
     const struct parquet_row_range *stretch = decoding->stretch;
     struct leaf_reading *reading = &decoding->reading;
     size_t mark = arena_used(reading->arena);
-    reading->room = decoding->takes_parts ? stretch_room() : (struct column_room){budget_largest_item()};
+    reading->room = stretch_room();
     const struct leaf_rows *leaves =
         leaf_cursors_read(stretch->group->columns, reading, stretch->ticket, stretch->rows);
     if (!leaves) return false;
@@ -189,9 +187,7 @@ static bool decode_whole(struct decoding *decoding) {
         return assemble(&decoding->reader->matching, reading->arena, leaves, stretch->rows, decoding->rows,
                         reading->err);
     arena_rewind(reading->arena, mark);
-    return decoding->takes_parts ||
-           error_set(reading->err, ERR_FATAL, "its rows are too large for memory_limit (%s); raise that",
-                     size_text((int64_t)budget_limit(budget_current())).text);
+    return true;
 }
 
 /* In report_turn. */
@@ -247,13 +243,7 @@ static bool decode(struct decoding *decoding) {
     return good || reported;
 }
 
-bool parquet_decode(struct parquet_reader *reader, const struct parquet_row_range *stretch, struct arena *arena,
-                    struct piece *piece, struct parquet_rows *rows, struct error *err) {
-    struct parquet_row_range whole = *stretch;
-    return decode(&(struct decoding){reader, &whole, {arena, piece, .err = err}, rows});
-}
-
 bool parquet_decode_part(struct parquet_reader *reader, struct parquet_row_range *stretch, struct arena *arena,
                          struct piece *piece, struct parquet_rows *rows, struct error *err) {
-    return decode(&(struct decoding){reader, stretch, {arena, piece, .err = err}, rows, .takes_parts = true});
+    return decode(&(struct decoding){reader, stretch, {arena, piece, .err = err}, rows});
 }

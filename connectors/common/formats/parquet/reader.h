@@ -24,7 +24,7 @@ struct parquet_reader;
 
 /* Reads the footer. NULL on failure. */
 struct parquet_reader *parquet_open(struct parquet_input input, struct error *err);
-/* Once no parquet_decode is under way. Batches stay valid. */
+/* Once no decode is under way. Batches stay valid. */
 void parquet_close(struct parquet_reader *reader);
 /* The file's columns as weir's types, in `arena`. NULL when weir has no type for one. */
 const struct type *parquet_schema(const struct parquet_reader *reader, struct arena *arena, struct error *err);
@@ -55,7 +55,7 @@ struct parquet_row_range {
 
 /* One thread at a time. False after the last. Each must be decoded, in a piece no earlier than the one before it. */
 bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stretch);
-/* Later claims leave out the row groups that end before `row`. No parquet_decode may be under way. */
+/* Later claims leave out the row groups that end before `row`. No decode may be under way. */
 void parquet_skip_groups(struct parquet_reader *reader, int64_t row);
 
 struct parquet_rows {
@@ -67,13 +67,10 @@ struct parquet_rows {
 /*
  * Decodes into `arena`. `piece` may be NULL when one thread decodes all stretches in order. Damage costs the rest of
  * the row group, as the error says; later groups can still be read.
- */
-bool parquet_decode(struct parquet_reader *reader, const struct parquet_row_range *stretch, struct arena *arena,
-                    struct piece *piece, struct parquet_rows *rows, struct error *err);
-/*
- * A footer does not show that rows are large, as with long strings from a dictionary or one long list. This is
- * parquet_decode, but of a stretch that is too large for a batch it decodes only the first part, and narrows `stretch`
- * to that. A row that is too large alone gets a failure. parquet_decode fails for either with ERR_FATAL.
+ *
+ * A footer does not show that rows are large, as with long strings from a dictionary or one long list. So of a stretch
+ * that is too large for a batch it decodes only the first part, and narrows `stretch` to that. A row that is too large
+ * alone gets a failure.
  */
 bool parquet_decode_part(struct parquet_reader *reader, struct parquet_row_range *stretch, struct arena *arena,
                          struct piece *piece, struct parquet_rows *rows, struct error *err);
