@@ -154,3 +154,21 @@ def test_a_backlog_of_the_rate_source(ws, threads):
     result = run_within_limit(ws, threads)
     count, total = sums(result)
     assert count >= 5000000 and total == count * (count - 1) // 2
+
+
+def test_json_documents_side_by_side_on_one_line(ws, threads):
+    ws.pipeline(summing("id INT", "id"))
+    ws.write("in/a.json", "{}" * MIB + '{"id":7}\n')
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (MIB + 1, 7)
+
+
+def test_csv_lines_of_millions_of_cells(ws, threads):
+    """Empty cells at the end of a row are what spreadsheets leave."""
+    ws.pipeline(summing(None, "id", format="csv"))
+    ws.write("in/a.csv", "id,name\n1,a\n2,b" + "," * 4 * MIB + "\n3,c\n")
+    ws.write("in/b.csv", "id," * 2 * MIB + "\n4\n")
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (3, 6)
+    messages = [row["message"] for row in ws.rejects()]
+    assert messages and all("too many cells to be read within memory_limit (32 MiB)" in text for text in messages)

@@ -1,5 +1,6 @@
 #include "connectors/common/formats/csv/header.h"
 
+#include "config/size_text.h"
 #include "connectors/common/formats/csv/decimal_mark.h"
 #include "connectors/common/formats/csv/first_row.h"
 #include "connectors/common/formats/csv/multi_line.h"
@@ -14,6 +15,9 @@
 #define TITLE_MAX_ROWS 30
 #define TITLE_MAX_SIZE ((ptrdiff_t)64 << 10)
 
+/* What a cell takes while it is tried as a name, with each delimiter. */
+#define NAME_BYTES 512
+
 static const char usual_delimiters[] = ",;\t|";
 
 /* The header as it reads with one delimiter. */
@@ -25,6 +29,7 @@ struct reading {
     size_t count, matches;
     size_t filled, numbers; /* Cells that are not empty, and those of them that start like a number. */
     bool blank, spaced, all_quoted;
+    bool has_too_many; /* For memory_limit. The frame then counts as too long. */
 };
 
 static const char *header_name(struct csv_dialect dialect, struct str text, struct arena *arena) {
@@ -32,7 +37,7 @@ static const char *header_name(struct csv_dialect dialect, struct str text, stru
     /* After a space, as in `"id", "name"`, a quote is part of the cell. */
     if (text.length >= 2 && text.data[0] == dialect.quote && text.data[text.length - 1] == dialect.quote)
         text = (struct str){text.data + 1, text.length - 2};
-    return arena_strndup(arena, text.data, text.length);
+    return arena_strndup(arena, text.data, MIN(text.length, (size_t)TITLE_MAX_SIZE));
 }
 
 static bool read_with(const struct decoder *decoder, struct csv_dialect dialect, struct window window,
@@ -40,10 +45,16 @@ static bool read_with(const struct decoder *decoder, struct csv_dialect dialect,
     *reading = (struct reading){.dialect = dialect, .after = window};
     if (!csv_frame_next(&reading->after, dialect, decoder_record_limit(decoder), &reading->frame)) return false;
     if (reading->frame.flaw) return true;
+    struct csv_cursor cursor = csv_cursor_of(dialect, reading->frame.text);
+    size_t most = budget_largest_item() / NAME_BYTES;
+    if (reading->frame.text.length > most && csv_count_cells(cursor) > most) {
+        reading->has_too_many = true;
+        frame_mark_too_long(&reading->frame, most);
+        return true;
+    }
     reading->blank = true;
     reading->all_quoted = dialect.quote != 0;
     reading->spaced = dialect.delimiter != ' ';
-    struct csv_cursor cursor = csv_cursor_of(dialect, reading->frame.text);
     struct csv_cell cell;
     for (const char *at = cursor.at; csv_next_cell(&cursor, arena, &cell); at = cursor.at) {
         if (reading->count) reading->spaced &= *at == ' ';
@@ -70,7 +81,7 @@ static bool read_best(const struct decoder *decoder, const struct csv_header *he
                       struct arena *arena, struct reading *best) {
     struct csv_dialect dialect = header->layout.dialect;
     if (!read_with(decoder, dialect, window, arena, best)) return false;
-    if (!csv_rules_of(decoder)->detects_delimiter || header->delimiter_named) return true;
+    if (!csv_rules_of(decoder)->detects_delimiter || header->delimiter_named || best->has_too_many) return true;
     for (const char *delimiter = usual_delimiters + 1; *delimiter; delimiter++) {
         if (*delimiter == dialect.quote || *delimiter == dialect.escape) continue;
         dialect.delimiter = *delimiter;
@@ -145,6 +156,11 @@ static bool skip_title(const struct decoder *decoder, struct csv_header *header,
 static const char *unreadable_problem(const struct decoder *decoder, const struct reading *reading,
                                       struct arena *arena) {
     struct frame frame = reading->frame;
+    if (reading->has_too_many)
+        return arena_printf(
+            arena,
+            "the header has too many cells to be read within memory_limit (%s); check `delimiter`, or raise that",
+            size_text((int64_t)budget_limit(budget_current())).text);
     if (frame.flaw)
         return arena_printf(arena, "the header cannot be read: %s",
                             frame.flaw == FLAW_TOO_LONG ? too_long_message(decoder, arena)

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "connectors/common/formats/records/framing.h"
+#include "core/base/budget.h"
 
 /* A top-level array has no closing bracket. The frame is empty. */
 enum { FLAW_OPEN_ARRAY = FLAW_OF_FORMAT };
 
-/* A longer line is not waited for, since it may be a whole file of documents side by side. */
-#define JSON_LINE_MAX ((size_t)1 << 20)
+/* A longer line is not waited for, since it may be a whole file of documents side by side, all framed at once. */
+#define JSON_LINE_MAX budget_share(256, (size_t)1 << 20)
+#define JSON_USUAL_LINE_MAX (LEAST_WORKING_BYTES / 256) /* So that the usual line need not ask the budget. */
 #define JSON_TRACKED_DEPTH 256
 
 /* A line break in a record, counted from the record's start. */
@@ -66,7 +68,8 @@ static ALWAYS_INLINE bool json_frame_line(struct window *window, size_t limit, b
     const char *stop = may_have_cr ? line_end(start) : memchr(start, '\n', (size_t)(window->end - start) + 1);
     const char *next = stop + 1 + (stop[0] == '\r' && stop[1] == '\n');
     size_t length = (size_t)(stop - start);
-    if (UNLIKELY(next >= window->end || *next != '{' || stop[-1] != '}' || length > MIN(limit, JSON_LINE_MAX)))
+    if (UNLIKELY(next >= window->end || *next != '{' || stop[-1] != '}' || length > limit ||
+                 (length > JSON_USUAL_LINE_MAX && length > JSON_LINE_MAX)))
         return false;
     *frame = (struct frame){{start, length}, window->line++, FLAW_NONE};
     window->at = next;
