@@ -24,11 +24,12 @@ static const char *first_not_nul(const char *at, size_t length) {
 }
 
 /* Moves `*offset` to the first byte that `find` accepts, or to `end`. */
-static bool seek(int fd, int64_t *offset, int64_t end, const char *(*find)(const char *at, size_t length)) {
+static bool seek(const struct cancel *stopping, int fd, int64_t *offset, int64_t end,
+                 const char *(*find)(const char *at, size_t length)) {
     AUTO_FREE char *bytes = mem_alloc(STEP);
     for (; *offset < end; *offset = MIN(*offset + STEP, end)) {
         size_t length = (size_t)MIN(STEP, end - *offset);
-        if (!read_whole(fd, bytes, length, *offset)) return false;
+        if (cancel_is_set(stopping) || !read_whole(fd, bytes, length, *offset)) return false;
         const char *found = find(bytes, length);
         if (!found) continue;
         *offset += found - bytes;
@@ -37,13 +38,13 @@ static bool seek(int fd, int64_t *offset, int64_t end, const char *(*find)(const
     return true;
 }
 
-bool excerpt_skip(struct position *position, int fd, int64_t end) {
+bool excerpt_skip(struct position *position, int fd, int64_t end, const struct cancel *stopping) {
     AUTO_FREE char *bytes = mem_alloc(STEP);
     struct position next = *position;
     int64_t stop = next.offset;
     for (int64_t offset = stop; offset < end; offset += STEP) {
         size_t length = (size_t)MIN(STEP, end - offset);
-        if (!read_whole(fd, bytes, length, offset)) return false;
+        if (cancel_is_set(stopping) || !read_whole(fd, bytes, length, offset)) return false;
         const char *last = memrchr(bytes, '\n', length);
         if (last) stop = offset + (last + 1 - bytes);
         next.lines += count_lines(bytes, length);
@@ -63,10 +64,11 @@ static bool is_compressed(int fd) {
 }
 
 /* Appends the lines before the first record, as far as they come before `offset`. */
-static bool append_preamble(struct buffer *out, int fd, int64_t offset, const struct decoder *decoder) {
+static bool append_preamble(struct buffer *out, int fd, int64_t offset, const struct decoder *decoder,
+                            const struct cancel *stopping) {
     if (!decoder->has_header) return true;
     int64_t start = 0;
-    if (!seek(fd, &start, offset, first_not_nul)) return false;
+    if (!seek(stopping, fd, &start, offset, first_not_nul)) return false;
     size_t length = (size_t)MIN(offset - start, PREAMBLE_SIZE);
     AUTO_FREE char *bytes = mem_zalloc(length + 1);
     if (!read_whole(fd, bytes, length, start)) return false;
@@ -83,13 +85,14 @@ static bool still_has(int fd, struct str text, int64_t offset) {
 }
 
 enum excerpt_outcome excerpt_take(struct excerpt *excerpt, int fd, const struct position *from, int64_t end,
-                                  int64_t budget, const struct decoder *decoder, struct arena *arena) {
+                                  int64_t budget, const struct decoder *decoder, const struct cancel *stopping,
+                                  struct arena *arena) {
     if (is_compressed(fd)) return EXCERPT_NOT_TEXT;
     /* A writer that does not append goes on at its old offset after a truncation, and leaves zeros before that. */
     int64_t start = from->offset;
-    if (start == 0 && !seek(fd, &start, end, first_not_nul)) return EXCERPT_UNREADABLE;
+    if (start == 0 && !seek(stopping, fd, &start, end, first_not_nul)) return EXCERPT_UNREADABLE;
     int64_t first_end = start;
-    if (!seek(fd, &first_end, end, first_newline)) return EXCERPT_UNREADABLE;
+    if (!seek(stopping, fd, &first_end, end, first_newline)) return EXCERPT_UNREADABLE;
     if (first_end >= end) return EXCERPT_NONE;
 
     /* Of a line that is too long, enough is taken for the decoder to say so. */
@@ -97,7 +100,7 @@ enum excerpt_outcome excerpt_take(struct excerpt *excerpt, int fd, const struct 
     bool cut = first_size > MAX(budget, longest);
     size_t length = (size_t)(cut ? longest : MAX(first_size, MIN(budget, end - start)));
     AUTO_BUFFER struct buffer preamble = {0};
-    if (!append_preamble(&preamble, fd, from->offset, decoder)) return EXCERPT_UNREADABLE;
+    if (!append_preamble(&preamble, fd, from->offset, decoder, stopping)) return EXCERPT_UNREADABLE;
     char *lines = arena_alloc(arena, preamble.length + length + 1);
     char *body = bytes_put(lines, preamble.data, preamble.length);
     if (!read_whole(fd, body, length, start)) return EXCERPT_UNREADABLE;

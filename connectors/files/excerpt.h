@@ -7,7 +7,7 @@
 enum excerpt_outcome {
     EXCERPT_TAKEN,
     EXCERPT_NONE,       /* There is no whole line. */
-    EXCERPT_UNREADABLE, /* The file was truncated meanwhile, or its disk fails. */
+    EXCERPT_UNREADABLE, /* The file was truncated meanwhile, its disk fails, or this is a stop. */
     EXCERPT_NOT_TEXT,
 };
 
@@ -20,6 +20,7 @@ struct excerpt {
 
 /* Takes the lines between `from` and the byte `end`: as many as fit in `budget` bytes, and at least one. */
 enum excerpt_outcome excerpt_take(struct excerpt *excerpt, int fd, const struct position *from, int64_t end,
-                                  int64_t budget, const struct decoder *decoder, struct arena *arena);
+                                  int64_t budget, const struct decoder *decoder, const struct cancel *stopping,
+                                  struct arena *arena);
 /* Moves the position past the last whole line before `end`. */
-bool excerpt_skip(struct position *position, int fd, int64_t end);
+bool excerpt_skip(struct position *position, int fd, int64_t end, const struct cancel *stopping);

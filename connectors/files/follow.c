@@ -142,8 +142,9 @@ bool follower_open(struct follower *follower, int64_t start_us, int *wake_fd, st
         struct log *log = &follower->listing.logs[i];
         if (!log->tail || log->stamp.modified_ns / 1000 >= start_us) continue;
         AUTO_CLOSE int fd = log_open(&follower->listing, log);
-        if (fd >= 0) log->tail->dirty |= excerpt_skip(&log->tail->at, fd, log->stamp.size);
+        if (fd >= 0) log->tail->dirty |= excerpt_skip(&log->tail->at, fd, log->stamp.size, follower->context->stopping);
     }
+    if (cancel_is_set(follower->context->stopping)) return error_cancelled(err);
     return tails_store(&follower->tails, kv, err) && kv_put_i64(kv, STARTED_KEY, 1, err);
 }
 
@@ -174,8 +175,9 @@ static void offer_log(struct follower *follower, struct log *log, int64_t *budge
     struct tail *tail = log->tail;
     struct advance *advance = ARENA_NEW(reader->arena, struct advance);
     const struct excerpt *excerpt = &advance->excerpt;
-    enum excerpt_outcome outcome =
-        excerpt_take(&advance->excerpt, fd, &tail->at, end_of(follower, log), *budget, reader->decoder, reader->arena);
+    enum excerpt_outcome outcome = excerpt_take(&advance->excerpt, fd, &tail->at, end_of(follower, log), *budget,
+                                                reader->decoder, follower->context->stopping, reader->arena);
+    if (cancel_is_set(follower->context->stopping)) return;
     AUTO_FREE char *path = folder_path(follower->folder, log->name);
     if (outcome == EXCERPT_NOT_TEXT)
         warn_once(&follower->warnings, "%s is compressed, an archive or UTF-16, so it cannot be followed", path);
@@ -257,6 +259,7 @@ bool follower_plan(struct follower *follower, bool reports_unread, struct offer 
         if (i != first && has_more(follower, log)) take_turn(follower, log, &budget, offer);
         warn_if_stuck(follower, log);
     }
+    if (cancel_is_set(follower->context->stopping)) return error_cancelled(err);
     offer->has_data = follower->reader->count > 0;
     offer->lag_is_vague = true;
     offer->unread = unread;
