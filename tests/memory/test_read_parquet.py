@@ -63,14 +63,14 @@ def test_long_lists(ws, threads):
 
 def one_page(rows, **options):
     plain = {"use_dictionary": False, "write_statistics": False, "compression": "zstd", "data_page_size": 1 << 30}
-    return parquet({"text": pa.repeat("a" * 1020, rows)}, **plain, **options)
+    return parquet({"text": pa.repeat("a" * 2044, rows)}, **plain, **options)
 
 
 def test_large_pages_in_many_row_groups(ws, threads):
-    ws.write("in/a.parquet", one_page(16 * 12000, row_group_size=12000))
+    ws.write("in/a.parquet", one_page(6 * 14000, row_group_size=14000))
     ws.pipeline(summing("text STRING", "octet_length(text)", format="parquet"))
     result = run_within_limit(ws, threads)
-    assert sums(result) == (16 * 12000, 16 * 12000 * 1020)
+    assert sums(result) == (6 * 14000, 6 * 14000 * 2044)
 
 
 def test_a_page_that_cannot_be_held_stops_the_pipeline_and_loses_nothing(ws, threads):
@@ -78,10 +78,10 @@ def test_a_page_that_cannot_be_held_stops_the_pipeline_and_loses_nothing(ws, thr
     spec = summing("text STRING", "octet_length(text)", format="parquet")
     ws.pipeline(spec)
     log = run_within_limit(ws, threads, status=1).log
-    assert "a.parquet" in log and "column 'text'" in log and f"half of memory_limit ({LIMIT}); raise that" in log
+    assert "a.parquet" in log and "column 'text'" in log and f"more than memory_limit ({LIMIT}); raise that" in log
     ws.pipeline(spec | {"memory_limit": "64 MiB"})
     result = run_within_limit(ws, threads, limit_mib=64)
-    assert sums(result) == (19000, 19000 * 1020) and ws.rejects() == []
+    assert sums(result) == (19000, 19000 * 2044) and ws.rejects() == []
 
 
 def test_many_files_with_large_footers(ws, threads):

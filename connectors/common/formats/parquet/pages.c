@@ -186,9 +186,9 @@ static void start_levels(struct level_reader *reader, uint8_t most, const struct
 
 /* A page is outside the piece's arena, so nothing else keeps all threads from taking a large one at once. */
 static bool await_room(const struct page_header *header, struct piece *piece, struct error *err) {
-    size_t size = (size_t)MAX(header->size, header->packed_size);
+    size_t size = (size_t)header->size + (size_t)header->packed_size;
     if (!check_page_fits(size, err)) return false;
-    return !piece || size <= budget_share(64, SIZE_MAX) || piece_await_oldest(piece) || take_piece_error(piece, err);
+    return !piece || size <= budget_share(32, SIZE_MAX) || piece_await_oldest(piece) || take_piece_error(piece, err);
 }
 
 static bool next_data_page(struct page_cursor *cursor, struct piece *piece, struct error *err) {

@@ -20,9 +20,9 @@ bool fail_as_too_large(struct error *err) {
 }
 
 bool check_page_fits(size_t bytes, struct error *err) {
-    return bytes <= budget_largest_item() ||
+    return bytes <= budget_share(1, SIZE_MAX) ||
            error_set(err, ERR_FATAL,
-                     "a page takes %s, which is more than half of memory_limit (%s); raise that, or write the file "
+                     "reading a page takes %s, which is more than memory_limit (%s); raise that, or write the file "
                      "with smaller pages and row groups",
                      size_text((int64_t)bytes).text, size_text((int64_t)budget_limit(budget_current())).text);
 }
@@ -260,7 +260,7 @@ bool values_load_dictionary(struct value_reader *reader, struct str page, size_t
         return fail_as_damaged(err);
     if (count > MAX_DICTIONARY_COUNT) return fail_as_too_large(err);
     size_t entry_bytes = raw_size(physical) + (raw_is_str(physical) ? sizeof(struct dictionary_copy) : 0);
-    if (!check_page_fits(count * entry_bytes + (raw_is_str(physical) ? page.length : 0), err)) return false;
+    if (!check_page_fits(count * entry_bytes + page.length * (1 + raw_is_str(physical)), err)) return false;
     struct column_room room = {SIZE_MAX};
     struct arena *arena = reader->dictionary_arena = arena_new();
     reader->dictionary = arena_alloc(arena, count * raw_size(physical));

@@ -60,5 +60,6 @@ void values_free(struct value_reader *reader);
 
 bool fail_as_damaged(struct error *err);
 bool fail_as_too_large(struct error *err);
-/* Fails with ERR_FATAL when a page or a dictionary of this size cannot be held. A higher memory_limit then reads it. */
+/* Fails with ERR_FATAL when so much cannot be held for one page. Such a leaf is spilled at once.
+ * A higher memory_limit then reads it. */
 bool check_page_fits(size_t bytes, struct error *err);

@@ -1,0 +1,64 @@
+"""Under a small memory_limit, Parquet's columns are spilled and its stretches read in parts, with the same rows."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from parquet_samples import DDL, as_bytes, every_type
+from test_parquet import pipeline, written
+
+ROWS = 2000
+BALLAST = [f"b{number}" for number in range(180)]
+
+
+def with_ballast(table, values, names):
+    return pa.table({**dict.fromkeys(names, values), **dict(zip(table.column_names, table.columns, strict=True))})
+
+
+def read_with_ballast(ws, names, ddl, kept):
+    """The ballast is read first, by a filter that keeps every row."""
+    steps = [{"filter": f"coalesce({', '.join(names)}) IS NOT NULL"}, {"select": [f"`{name}`" for name in kept]}]
+    ws.pipeline(pipeline(", ".join([*(f"{name} BINARY" for name in names), ddl]), steps) | {"memory_limit": "32 MiB"})
+
+
+def wide(table, **layout):
+    ballast = pa.array([b"%0100d" % number for number in range(ROWS)])
+    return as_bytes(with_ballast(table, ballast, BALLAST), compression="zstd", **layout)
+
+
+@pytest.mark.parametrize("layout", [{}, {"use_dictionary": False, "data_page_version": "2.0"}])
+def test_spilled_columns_of_every_type(ws, layout):
+    table = every_type(ROWS)
+    ws.write("in/a.parquet", wide(table, **layout))
+    read_with_ballast(ws, BALLAST, DDL, table.column_names)
+    failed = ws.run(status=1, env={"TMPDIR": str(ws / "missing")})
+    assert "its pages do not fit in memory_limit" in failed.log and "TMPDIR names another folder" in failed.log
+    ws.run("--threads", 4)
+    assert written(ws).equals(table) and ws.rejects() == []
+
+
+def test_damage_in_a_spilled_column_costs_only_the_rows_from_there(ws):
+    table = pa.table({"text": [f"{number:04}" * 50 for number in range(ROWS)]})
+    path = ws.write("in/a.parquet", wide(table, write_page_checksum=True, use_dictionary=False, data_page_size=200000))
+    chunk = pq.read_metadata(path).row_group(0).column(len(BALLAST))
+    contents = bytearray(path.read_bytes())
+    contents[chunk.data_page_offset + chunk.total_compressed_size - 5] ^= 1
+    ws.write("in/a.parquet", bytes(contents))
+    read_with_ballast(ws, BALLAST, "text STRING", ["text"])
+    ws.run()
+    count = written(ws).num_rows
+    assert 900 < count < ROWS and written(ws).equals(table.slice(0, count))
+    assert [reject["message"] for reject in ws.rejects()] == [
+        f"rows {count + 1} to {ROWS} cannot be read: column 'text': a page is damaged: its checksum differs"
+    ]
+
+
+def test_parts_of_every_type_around_a_row_that_is_too_large(ws):
+    table = every_type(ROWS)
+    choices = pa.array([2 if row == 700 else row // 500 % 2 for row in range(ROWS)], pa.int32())
+    ballast = pa.DictionaryArray.from_arrays(choices, [b"a", b"b" * 30000, b"c" * (9 << 20)])
+    ws.write("in/a.parquet", as_bytes(with_ballast(table, ballast, ["b0"]), store_schema=False, write_statistics=False))
+    read_with_ballast(ws, ["b0"], DDL, table.column_names)
+    ws.run("--threads", 4)
+    assert written(ws).equals(pa.concat_tables([table.slice(0, 700), table.slice(701)]))
+    (reject,) = ws.rejects()
+    assert reject["origin"]["line"] == 701 and "memory_limit (32 MiB)" in reject["message"] and not reject.get("record")
