@@ -30,7 +30,9 @@ def test_wide_files(ws, threads, width, rows):
     kinds = [numbers, numbers.cast(pa.string()), lists([1] * rows, numbers)]
     ws.write("in/a.parquet", parquet({f"c{number}": kinds[number % 3] for number in range(width)}))
     last = width // 3 * 3 - 3
-    ws.pipeline(summing(None, f"c{last} + CAST(c{last + 1} AS BIGINT) + c{last + 2}[0]", format="parquet"))
+    # The sum takes the last column of each kind, and reads all the others.
+    firsts = [f"coalesce({', '.join(f'c{number}' for number in range(last + kind, -1, -3))})" for kind in range(3)]
+    ws.pipeline(summing(None, "{} + CAST({} AS BIGINT) + {}[0]".format(*firsts), format="parquet"))
     result = run_within_limit(ws, threads)
     assert sums(result) == (rows, 3 * sum(number for number in range(rows) if number % 7))
     assert ws.rejects() == []
@@ -61,16 +63,16 @@ def test_long_lists(ws, threads):
     assert ws.rejects()[0]["origin"]["line"] == 6001
 
 
-def one_page(rows, **options):
+def one_page(rows, length=2044, **options):
     plain = {"use_dictionary": False, "write_statistics": False, "compression": "zstd", "data_page_size": 1 << 30}
-    return parquet({"text": pa.repeat("a" * 2044, rows)}, **plain, **options)
+    return parquet({"text": pa.repeat("a" * length, rows)}, **plain, **options)
 
 
 def test_large_pages_in_many_row_groups(ws, threads):
-    ws.write("in/a.parquet", one_page(6 * 14000, row_group_size=14000))
+    ws.write("in/a.parquet", one_page(8 * 4, 7 * MIB, row_group_size=4))
     ws.pipeline(summing("text STRING", "octet_length(text)", format="parquet"))
     result = run_within_limit(ws, threads)
-    assert sums(result) == (6 * 14000, 6 * 14000 * 2044)
+    assert sums(result) == (8 * 4, 8 * 4 * 7 * MIB)
 
 
 def test_a_page_that_cannot_be_held_stops_the_pipeline_and_loses_nothing(ws, threads):
