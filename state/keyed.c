@@ -5,7 +5,6 @@
 
 #define DEFAULT_LIMIT_BYTES ((size_t)128 << 20)
 #define LOAD_AT_OPEN_BYTES ((size_t)32 << 20)
-#define LEAST_SPILL_BYTES ((size_t)64 << 10)
 #define TOTALS_KEY STR("totals")
 #define SHARDS_KEY "shards"
 #define NEW_STATE_SHARDS 16
@@ -24,6 +23,7 @@ struct keyed_state {
     struct pool *pool;
     struct totals stored_totals;
     bool has_stored_shard_count;
+    struct state_limits limits;
     unsigned shard_count;
     struct state_shard *shards; /* The families of a shard lie side by side. */
 };
@@ -127,9 +127,11 @@ static bool make_shards(struct keyed_state *state, struct error *err) {
         return database_damaged(state->catalog.checkpoint, "a step's count of shards is impossible", err);
     state->shard_count = (unsigned)count;
     state->shards = mem_zalloc((size_t)count * STATE_FAMILIES * sizeof *state->shards);
-    for (unsigned i = 0; i < count * STATE_FAMILIES; i++)
+    for (unsigned i = 0; i < count * STATE_FAMILIES; i++) {
         state->shards[i].context = (struct sorted_run_context){
             state->catalog, i / STATE_FAMILIES, (unsigned)__builtin_ctz(state->shard_count), i % STATE_FAMILIES};
+        state->shards[i].limits = &state->limits;
+    }
     return true;
 }
 
@@ -185,17 +187,10 @@ bool keyed_state_drop(struct checkpoint *checkpoint, const char *id, struct erro
     return dropped;
 }
 
-/* A hot key puts all its state in one shard, so shares go by size. What is empty now gets an equal share, to grow in.
- */
 void keyed_state_set_limit(struct keyed_state *state, size_t bytes, size_t filter_bytes) {
-    double total = 1;
-    double equal = 1.0 / state->shard_count;
-    FOR_EACH_FAMILY_OF_SHARD (shard, state) total += shard_weight(shard);
+    state->limits.bytes = bytes;
+    state->limits.filter_bytes = filter_bytes;
     FOR_EACH_FAMILY_OF_SHARD (shard, state) {
-        double part = shard_is_empty(shard) ? equal : MAX(shard_weight(shard) / total, equal / 2);
-        shard->memory_limit = (size_t)((double)bytes * part);
-        shard->filter_limit = (size_t)((double)filter_bytes * part);
-        shard->least_spill_bytes = MAX(bytes / state->shard_count / 4, LEAST_SPILL_BYTES);
         shard_budget_directories(shard);
         shard_publish_memory(shard);
     }

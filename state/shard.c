@@ -91,14 +91,21 @@ bool shard_load(struct state_shard *shard, struct error *err) {
     return true;
 }
 
-double shard_weight(const struct state_shard *shard) {
-    enum { BYTES_FOR_A_KEY = 2, BYTES_FOR_A_HEADER_BYTE = 170 };
-    return (double)shard->key_count * BYTES_FOR_A_KEY +
-           (double)(hot_table_bytes(&shard->table) + shard_cold_bytes(shard)) / BYTES_FOR_A_HEADER_BYTE;
+static size_t share_of(const struct state_shard *shard, size_t bytes) {
+    return (size_t)((double)bytes * (double)shard->directory_demand / (double)MAX(shard->limits->directory_demand, 1));
+}
+
+static void publish_demand(struct state_shard *shard) {
+    size_t demand = 0;
+    for (size_t i = 0; i < shard->run_count; i++) demand += sorted_run_directory_bytes(shard->runs[i], 0);
+    shard->limits->directory_demand += demand - shard->directory_demand;
+    shard->directory_demand = demand;
 }
 
 /* Halving a filter adds the same share of wasted reads to any run, so the largest directories are halved first. */
 void shard_budget_directories(struct state_shard *shard) {
+    publish_demand(shard);
+    size_t limit = share_of(shard, shard->limits->filter_bytes);
     AUTO_FREE unsigned *halvings = mem_zalloc(shard->run_count * sizeof *halvings);
     for (;;) {
         size_t total = 0, largest = 0, largest_bytes = 0;
@@ -109,7 +116,7 @@ void shard_budget_directories(struct state_shard *shard) {
             largest = i;
             largest_bytes = bytes;
         }
-        if (total <= shard->filter_limit) break;
+        if (total <= limit) break;
         halvings[largest]++;
     }
     for (size_t i = 0; i < shard->run_count; i++) sorted_run_set_halvings(shard->runs[i], halvings[i]);
@@ -153,7 +160,7 @@ static bool is_worth_loading(const struct state_shard *shard) {
     enum { KEYS_LOADED_FOR_ONE_READ = 32 };
     int64_t reads = shard->context.blocks_read;
     return reads > 0 && reads * KEYS_LOADED_FOR_ONE_READ >= shard->key_count &&
-           hot_table_bytes(&shard->table) + shard_cold_bytes(shard) <= shard->memory_limit / 2;
+           hot_table_bytes(&shard->table) + shard_cold_bytes(shard) <= share_of(shard, shard->limits->bytes) / 2;
 }
 
 static bool begin_search(struct state_shard *shard, bool *is_hot, struct error *err) {

@@ -22,6 +22,12 @@ struct shard_scan {
     struct buffer borrowed;          /* Entries loaded only for the last call's result; the next call drops them. */
 };
 
+/* Of all shards together. A hot key puts all its state in one, so they share by what their directories would take. */
+struct state_limits {
+    size_t bytes, filter_bytes;
+    atomic_size_t directory_demand;
+};
+
 struct state_shard {
     struct hot_table table;
     struct sorted_run_context context;
@@ -29,9 +35,9 @@ struct state_shard {
     size_t run_count;
     int64_t key_count; /* Never too low. */
     int64_t last_id;   /* In FAMILY_KEYS, for all families. */
-    size_t memory_limit, filter_limit;
-    size_t least_spill_bytes; /* Less is not worth spilling in the middle of a piece. */
-    int64_t save_bound_us;    /* shard_save drops the entries that expire at or before it. */
+    struct state_limits *limits;
+    size_t directory_demand; /* Its part of the sum in `limits`. */
+    int64_t save_bound_us;   /* shard_save drops the entries that expire at or before it. */
     struct shard_scan scan;
     atomic_size_t memory, table_memory; /* For other threads. */
 };
@@ -51,8 +57,6 @@ void shard_push_run(struct state_shard *shard, struct sorted_run *run);
 bool shard_is_hot(const struct state_shard *shard);
 /* About how much memory shard_load would add. */
 size_t shard_cold_bytes(const struct state_shard *shard);
-/* About the bytes that its filters and block headers take once all of it is stored. */
-double shard_weight(const struct state_shard *shard);
 /* In memory or in any one run, whichever is most. */
 size_t shard_mean_entry_bytes(const struct state_shard *shard);
 bool shard_load(struct state_shard *shard, struct error *err);

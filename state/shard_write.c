@@ -8,6 +8,7 @@
 /* How many runs of a size are merged into one. Runs that no search reads can be left for longer. */
 #define COLD_FAN_IN 4
 #define HOT_FAN_IN 8
+#define LEAST_SPILL_BYTES ((size_t)64 << 10)
 #define TINY_RUN_BYTES 1024 /* Smaller runs count as this size. */
 
 size_t shard_first_unsaved_run(const struct state_shard *shard) {
@@ -128,7 +129,8 @@ bool shard_spill(struct state_shard *shard, struct error *err) {
 
 /* The margin above the limit leaves most spills to the driver, which does all shards in parallel. */
 bool state_is_short(const struct state_shard *shard) {
-    if (hot_table_bytes(&shard->table) < shard->least_spill_bytes) return false;
+    size_t worthwhile = MAX((shard->limits->bytes >> shard->context.shard_bits) / 4, LEAST_SPILL_BYTES);
+    if (hot_table_bytes(&shard->table) < worthwhile) return false;
     const struct budget *budget = budget_current();
     return budget_used(budget) > budget_limit(budget) + budget_limit(budget) / 8;
 }

@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 void buffer_grow(struct buffer *buffer, size_t extra) {
-    size_t capacity = MAX(MAX(2 * buffer->capacity, 64), buffer->length + extra + 1);
+    /* A large append is mostly followed by small ones, which should not double the buffer. */
+    size_t needed = buffer->length + extra + 1, capacity = MAX(MAX(2 * buffer->capacity, 64), needed + needed / 8);
     if (buffer->arena) {
         char *data = arena_alloc(buffer->arena, capacity);
         bytes_put(data, buffer->data, buffer->length);
