@@ -5,7 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 from delta_tables import actions, operations, query
 from deltalake import DeltaTable
-from resident import on_1_and_16_threads, run_within_limit
+from harness import copy_pipeline
+from resident import LIMIT, on_1_and_16_threads, run_within_limit
 from sink_input import DISTINCT, LONG_ORIGIN, SHAPES, TOTALS, VIEWS, Shape
 
 FILES = {"type": "files", "path": "out"}
@@ -109,6 +110,15 @@ def test_every_row_is_rejected(ws, threads, after_state):
     rejects = f"read_json('{ws / 'state/pipeline.rejects'}/part-*', columns = {{record: 'TEXT'}})"
     count, shortest = duckdb.sql(f"SELECT count(*), min(length(record)) FROM {rejects}").fetchall()[0]
     assert count == shape.rows and shortest > shape.length + shape.record_pad
+
+
+def test_long_bad_records_in_a_sample_are_rejected_once(ws):
+    ws.write("in/1.json", '{"id": 1}\n' + f'{{"id": {"x" * 900_000}\n' * 5 + '{"id": 2}\n')
+    spec = copy_pipeline(memory_limit=LIMIT)
+    del spec["sources"]["events"]["schema"]
+    ws.pipeline(spec)
+    run_within_limit(ws, 1)
+    assert [row["id"] for row in ws.output()] == [1, 2] and len(ws.rejects()) == 5
 
 
 def test_a_row_that_is_too_large_to_write_is_rejected(ws):

@@ -58,25 +58,24 @@ def test_databases(ws, database, threads, shape):
     assert database.rows(f"{TOTALS} t") == [SHAPES[shape].totals]
 
 
+def kafka_sink(mock, **options):
+    """The topic comes from a column, since the sink would otherwise wait for the mock to describe it."""
+    sink = {"type": "kafka", "from": "result", "brokers": mock.address, "topic_column": "topic"}
+    return sink | {"delivery": "at_least_once", "properties": {"compression.type": "lz4"}, **options}
+
+
 @on_1_and_16_threads
-def test_kafka_sinks_with_slow_brokers(ws, mock, threads):
-    """Each would fill its own queue."""
-    shape, topics = Shape(400, 50_000, [VIEWS]), [mock.topic(f"t{i}", partitions=8) for i in range(6)]
-    spec = shape.pipeline(ws, {})
-    spec["sinks"] = {
-        topic: {"type": "kafka", "from": "result", "brokers": mock.address, "topic": topic, "key": "id"}
-        | {"delivery": "at_least_once", "properties": {"linger.ms": 20, "compression.type": "lz4"}}
-        for topic in topics
-    }
-    ws.pipeline(spec)
+def test_many_kafka_sinks(ws, mock, threads):
+    shape, topic = Shape(400, 50_000, [VIEWS]), mock.topic(partitions=8)
+    spec = shape.pipeline(ws, {}, [{"set": {"topic": f"'{topic}'"}}])
+    ws.pipeline(spec | {"sinks": {f"s{i}": kafka_sink(mock, key="id") for i in range(6)}})
     run_within_limit(ws, threads)
-    assert totals(json.loads(record.value()) for record in mock.read(topics[-1])) == shape.totals
+    assert totals(json.loads(record.value()) for record in mock.read(topic)) == tuple(6 * n for n in shape.totals)
 
 
 def test_kafka_keys_that_are_large_together(ws, mock):
-    topic, shape = mock.topic(), Shape(2000, 8, [VIEWS])
-    sink = {"type": "kafka", "brokers": mock.address, "topic": topic, "key": "repeat(v, 6000)"}
-    ws.pipeline(shape.pipeline(ws, sink | {"delivery": "at_least_once", "properties": {"compression.type": "lz4"}}))
+    topic, sink = mock.topic(), kafka_sink(mock, key="repeat(v, 6000)")
+    ws.pipeline(Shape(2000, 8, [VIEWS]).pipeline(ws, sink, [{"set": {"topic": f"'{topic}'"}}]))
     run_within_limit(ws, 16)
     found = [(json.loads(record.value())["id"], len(record.key())) for record in mock.read(topic)]
     assert found == [(number, 48_000) for number in range(1, 2001)]
