@@ -92,8 +92,28 @@ const char *value_decode(struct arena *arena, const char *in, struct column *col
     return in;
 }
 
+/* The commonest key, and what most sets hold. */
+static struct str *encode_integers(struct arena *arena, const struct column *column, struct selection selection,
+                                   uint32_t size) {
+    enum { WIDTH = 1 + sizeof(int64_t) };
+    struct str *rows = arena_alloc(arena, size * sizeof(*rows));
+    char *out = arena_alloc(arena, (size_t)selection.count * WIDTH);
+    const uint8_t *valid = column->valid;
+    const int64_t *values = column->i64;
+    FOR_EACH_ROW (row, selection) {
+        size_t length = valid[row] ? WIDTH : 1;
+        rows[row] = (struct str){out, length};
+        *out = (char)valid[row];
+        memcpy(out + 1, &values[row], sizeof(*values));
+        out += length;
+    }
+    return rows;
+}
+
 struct str *rows_encode(struct arena *arena, struct column *const *columns, size_t column_count,
                         struct selection selection, uint32_t size, enum codec_use use) {
+    if (column_count == 1 && columns[0]->type->layout == LAYOUT_I64)
+        return encode_integers(arena, columns[0], selection, size);
     size_t total = 0;
     for (size_t i = 0; i < column_count; i++) {
         enum layout layout = columns[i]->type->layout;
