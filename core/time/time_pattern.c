@@ -57,6 +57,7 @@ static bool in_pattern(struct compiler *c) {
 #define FAIL(c, ...) (error_set((c)->err, ERR_CONFIG, __VA_ARGS__), in_pattern(c))
 
 static void add_item(struct compiler *c, struct pattern_item item) {
+    c->pattern->has_fraction |= item.kind == ITEM_FRACTION;
     ARENA_PUSH(c->arena, c->pattern->items, c->pattern->count, item);
     c->pattern->max_size += item.kind == ITEM_LITERAL ? 1 : PATTERN_ITEM_MAX_SIZE;
 }

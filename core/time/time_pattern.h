@@ -29,6 +29,8 @@ bool time_pattern_parse_date(const struct time_pattern *pattern, struct str text
 
 /* The room that time_pattern_put needs. */
 size_t time_pattern_max_size(const struct time_pattern *pattern);
+/* Whether two times of one second may give different texts. */
+bool time_pattern_has_fraction(const struct time_pattern *pattern);
 /* Returns the end of the text. For TIMESTAMP_NTZ, and for a DATE as its midnight, `zone` is NULL. */
 char *time_pattern_put(char *out, const struct time_pattern *pattern, int64_t utc_us, const struct time_zone *zone);
 

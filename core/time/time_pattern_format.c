@@ -9,6 +9,8 @@
 
 size_t time_pattern_max_size(const struct time_pattern *pattern) { return pattern->max_size; }
 
+bool time_pattern_has_fraction(const struct time_pattern *pattern) { return pattern->has_fraction; }
+
 struct str pattern_item_name(const struct pattern_item *item, int value) {
     static const char *const eras[][2] = {{"BC", "Before Christ"}, {"AD", "Anno Domini"}};
     static const char *const quarters[][2] = {

@@ -53,6 +53,7 @@ struct time_pattern {
     struct pattern_item *items;
     size_t count;
     size_t max_size;
+    bool has_fraction;
 };
 
 #define PATTERN_MAX_DIGITS 19

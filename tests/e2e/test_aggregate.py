@@ -277,3 +277,11 @@ def test_another_time_zone_is_refused_where_a_key_depends_on_it(ws, key):
     ws.run()
     ws.pipeline(spec | {"time_zone": "Asia/Tokyo"})
     assert "Asia/Tokyo" in ws.run(status=78).log
+
+
+def test_formatted_times_as_keys_differ_within_and_between_seconds(ws):
+    by = ["date_format(ts, 'ss') AS second", "date_format(ts, 'ss.S') AS tenth"]
+    ws.pipeline(pipeline(by, [COUNT], "update", watermark=False))
+    rows = feed(ws, [{"ts": ts} for ts in (-0.5, -0.2, 0.2, 0.2, None, 0.5, 1.5, 0.2)]).rows
+    want = {("59", "59.5"): 1, ("59", "59.8"): 1, ("00", "00.2"): 3, ("00", "00.5"): 1, ("01", "01.5"): 1}
+    assert {(row["second"], row["tenth"]): row["total"] for row in rows} == want | {(None, None): 1}

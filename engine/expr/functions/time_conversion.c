@@ -139,11 +139,27 @@ static const struct time_pattern *row_pattern(const struct call *call, uint32_t 
     return pattern;
 }
 
-/* The variant is the microseconds in the argument's unit. */
+/* The variant is the microseconds in the argument's unit. Spark lets the product wrap. */
+static int64_t time_to_format(const struct call *call, uint32_t row) {
+    return (int64_t)((uint64_t)arg_i64(call, 0, row) * (uint64_t)call_variant(call));
+}
+
+/* Rows mostly come in time order, so one often has the text of the row before. */
+static bool repeats_last_text(const struct call *call, uint32_t row) {
+    return row && call->out->valid[row - 1] && call->expr->prepared &&
+           !time_pattern_has_fraction(call->expr->prepared) &&
+           floor_div(time_to_format(call, row), US_PER_SECOND) ==
+               floor_div(time_to_format(call, row - 1), US_PER_SECOND);
+}
+
 static void format_time(const struct call *call, uint32_t row) {
+    if (repeats_last_text(call, row)) {
+        column_set_str(call->out, row, call->out->str[row - 1]);
+        return;
+    }
     const struct time_pattern *pattern = row_pattern(call, row, PATTERN_FORMAT);
     if (!pattern) return;
-    int64_t us = (int64_t)((uint64_t)arg_i64(call, 0, row) * (uint64_t)call_variant(call)); /* Spark lets it wrap. */
+    int64_t us = time_to_format(call, row);
     char *out = arena_alloc(call->arena, time_pattern_max_size(pattern));
     column_set_str(call->out, row, str_between(out, time_pattern_put(out, pattern, us, call->expr->zone)));
 }
