@@ -10,8 +10,6 @@
 
 #define MAX_ACCUMULATOR_BLOBS 2
 #define CACHE_LINE 64
-/* How far ahead a loop over cells starts to load their blobs. */
-#define CELLS_AHEAD 8
 
 struct accumulator {
     const struct accumulator_kind *kind;

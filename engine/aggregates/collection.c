@@ -15,7 +15,7 @@
 static const struct collection_form *form_of(const struct accumulator *self) { return self->settings; }
 static size_t tag_size(const struct accumulator *self) { return form_of(self)->tagged ? sizeof(int64_t) : 0; }
 
-static size_t item_size(const struct accumulator *self, struct item item) {
+static ALWAYS_INLINE size_t item_size(const struct accumulator *self, struct item item) {
     return varint_size(item.bytes.length) + item.bytes.length + tag_size(self);
 }
 
@@ -33,7 +33,7 @@ static ALWAYS_INLINE bool append_to_entry(const struct accumulator *self, struct
     return true;
 }
 
-static bool fits_in_entry(const struct accumulator *self, struct cell cell, struct item item) {
+static ALWAYS_INLINE bool fits_in_entry(const struct accumulator *self, struct cell cell, struct item item) {
     return ((const struct collection *)accumulator_state(self, cell))->items.length + item.bytes.length < INLINE_BYTES;
 }
 
@@ -86,41 +86,55 @@ static uint64_t number_in(const char *encoded) {
     return number;
 }
 
-static char fingerprint_of(uint64_t number) { return (char)(number * SCATTER >> 56); }
+/* Never 0, which is what follows the last one. */
+static uint16_t fingerprint_of(uint64_t number) { return (uint16_t)(number * SCATTER >> 48 | 1); }
 
 /* For a set that has none yet, or that has format 1's hash table. */
 static bool make_fingerprints(const struct accumulator *self, struct cell cell, const struct heap *heap) {
     struct blob_ref index = accumulator_blob(self, cell, INDEX);
-    uint32_t count = ((const struct collection *)accumulator_state(self, cell))->count;
+    size_t length = ((const struct collection *)accumulator_state(self, cell))->count * sizeof(uint16_t);
     blob_abandon(index);
-    if (!blob_resize(heap, index, MAX(count, CACHE_LINE)) || !blob_resize(heap, index, 0)) return false;
+    if (!blob_resize(heap, index, MAX(length, CACHE_LINE)) || !blob_resize(heap, index, length)) return false;
     struct str items = blob_str(accumulator_blob(self, cell, ITEMS));
-    char *out = blob_extend(heap, index, count);
+    uint16_t *out = (void *)blob_data(index);
     for (struct item item; item_take(&items, form_of(self)->tagged, &item);)
         *out++ = fingerprint_of(number_in(item.bytes.data));
     return true;
 }
 
+/* The first place, at or after `from`, that has the fingerprint; or SIZE_MAX. It skips four at a time. */
+static size_t find_fingerprint(struct str all, size_t from, uint16_t wanted) {
+    const uint64_t ones = UINT64_C(0x0001000100010001);
+    for (size_t at = from / 4 * 4; at * sizeof(wanted) < all.length; at += 4) {
+        uint64_t word;
+        memcpy(&word, all.data + at * sizeof(wanted), sizeof(word));
+        word ^= wanted * ones;
+        if (LIKELY(!((word - ones) & ~word & ones << 15))) continue;
+        for (size_t i = 0; i < 4; i++, word >>= 16)
+            if (!(uint16_t)word && at + i >= from) return at + i;
+    }
+    return SIZE_MAX;
+}
+
 /*
  * These two set `*found` as search_items would, and note an item that is not there as the next one. Numbers are of one
- * length, so their fingerprints say where they are, and take an eighth of what a hash table adds to each commit.
+ * length, so their fingerprints say where they are, and add far less to each commit than a hash table does.
  */
 static bool search_fingerprints(const struct accumulator *self, struct cell cell, struct str bytes, uint32_t *found,
                                 const struct heap *heap) {
     const struct collection *set = accumulator_state(self, cell);
-    if (set->index.length != set->count && !make_fingerprints(self, cell, heap)) return false;
+    if (set->index.length != set->count * sizeof(uint16_t) && !make_fingerprints(self, cell, heap)) return false;
     struct blob_ref index = accumulator_blob(self, cell, INDEX);
     const char *items = blob_data(accumulator_blob(self, cell, ITEMS));
-    const char *start = blob_data(index), *end = start + blob_of(index)->length;
     uint64_t number = number_in(bytes.data);
-    char fingerprint = fingerprint_of(number);
-    for (const char *at = start; (at = memchr(at, fingerprint, (size_t)(end - at))); at++) {
-        *found = (uint32_t)((size_t)(at - start) * (1 + NUMBER_BYTES + tag_size(self))) + 1;
+    uint16_t fingerprint = fingerprint_of(number);
+    for (size_t at = 0; (at = find_fingerprint(blob_str(index), at, fingerprint)) != SIZE_MAX; at++) {
+        *found = (uint32_t)(at * (1 + NUMBER_BYTES + tag_size(self))) + 1;
         if (number_in(items + *found) == number) return true;
     }
     *found = 0;
-    char *out = blob_extend(heap, index, 1);
-    if (out) *out = fingerprint;
+    char *out = blob_extend(heap, index, sizeof(fingerprint));
+    if (out) memcpy(out, &fingerprint, sizeof(fingerprint));
     return out != NULL;
 }
 
@@ -135,8 +149,8 @@ static bool search_table(const struct accumulator *self, struct cell cell, struc
     return true;
 }
 
-static bool add_to_small_set(const struct accumulator *self, struct cell cell, struct item item,
-                             const struct heap *heap) {
+static ALWAYS_INLINE bool add_to_small_set(const struct accumulator *self, struct cell cell, struct item item,
+                                           const struct heap *heap) {
     struct blob_ref items = accumulator_blob(self, cell, ITEMS);
     uint32_t found;
     if (((const struct collection *)accumulator_state(self, cell))->count < UNINDEXED_ITEMS)
@@ -155,9 +169,10 @@ static bool add_to_small_set(const struct accumulator *self, struct cell cell, s
 
 /* ---- large collections ---- */
 
-static bool append_to_large(const struct accumulator *self, struct cell cell, struct item item,
-                            const struct heap *heap) {
-    if (fits_in_entry(self, cell, item)) return append_to_entry(self, cell, item, heap);
+/* Moves the entry's items, and one more, to a new chunk. */
+static bool close_chunk(const struct accumulator *self, struct cell cell, struct str bytes, int64_t tag,
+                        const struct heap *heap) {
+    struct item item = {bytes, tag};
     struct collection *collection = accumulator_state(self, cell);
     struct large_collection *large = collection_if_large(self, cell);
     struct blob_ref items = accumulator_blob(self, cell, ITEMS);
@@ -167,6 +182,12 @@ static bool append_to_large(const struct accumulator *self, struct cell cell, st
     large->chunked_count += collection->count + 1;
     collection->count = 0;
     return blob_resize(heap, items, 0);
+}
+
+static ALWAYS_INLINE bool append_to_large(const struct accumulator *self, struct cell cell, struct item item,
+                                          const struct heap *heap) {
+    return fits_in_entry(self, cell, item) ? append_to_entry(self, cell, item, heap)
+                                           : close_chunk(self, cell, item.bytes, item.tag, heap);
 }
 
 /* Without the zeros at its end, a number mostly fits in a smaller entry. No encoded value starts with another. */
@@ -398,22 +419,30 @@ struct selection collection_prepare(const struct accumulator *self, struct eval 
 /* What a search reads, and where the next item goes. */
 static ALWAYS_INLINE void prefetch_items(const struct accumulator *self, struct cell cell) {
     const struct collection *collection = accumulator_state(self, cell);
-    if (collection->is_large) return;
     const char *value = cell.entry->value;
     __builtin_prefetch(value + collection->items.offset + collection->items.length);
     __builtin_prefetch(value + (collection->index.length ? collection->index.offset : collection->items.offset));
+    __builtin_prefetch(value + collection->index.offset + collection->index.length / 2);
     __builtin_prefetch(value + collection->index.offset + collection->index.length);
 }
 
+/* The small collections come first and the large ones after, since a mix of the two defeats branch prediction. */
 bool collection_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
                        size_t count, const struct heap *heap) {
     const struct str *encoded = input->prepared;
     const int64_t *tags = self->arg_count > 1 ? input->args[1]->i64 : NULL;
+    uint32_t *order = arena_alloc(heap->scratch, 2 * count * sizeof(*order)), *large = order + count;
+    size_t small_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        order[small_count] = large[i - small_count] = i;
+        small_count += !((const struct collection *)accumulator_state(self, cells[i]))->is_large;
+    }
+    memmove(order + small_count, large, (count - small_count) * sizeof(*order));
+    for (size_t i = 0; i < small_count; i++) prefetch_items(self, cells[order[i]]);
     struct adder adder = {self, heap, count};
     for (size_t i = 0; i < count; i++) {
-        if (i + CELLS_AHEAD < count) prefetch_items(self, cells[i + CELLS_AHEAD]);
-        uint32_t row = cells[i].row;
-        if (!add_item(&adder, cells[i], (struct item){encoded[row], tags ? tags[row] : 1})) return false;
+        struct cell cell = cells[order[i]];
+        if (!add_item(&adder, cell, (struct item){encoded[cell.row], tags ? tags[cell.row] : 1})) return false;
     }
     return add_waiting(&adder);
 }

@@ -18,8 +18,8 @@ struct collection {
     struct blob items;
     uint32_t count; /* Of `items`. */
     /*
-     * While it is small, and its items are distinct and many: for numbers a fingerprint byte each, and else a hash
-     * table of their offsets plus one, at most half full. Once it is large: a `struct large_collection`.
+     * While it is small, and its items are distinct and many: for numbers a fingerprint of 2 bytes each, and else a
+     * hash table of their offsets plus one, at most half full. Once it is large: a `struct large_collection`.
      */
     struct blob index;
     uint32_t is_large;

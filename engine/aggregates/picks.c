@@ -6,6 +6,9 @@
 #include "core/data/row_codec.h"
 #include "engine/aggregates/families.h"
 
+/* How far ahead a loop over cells starts to load their blobs. */
+#define CELLS_AHEAD 8
+
 enum held_state { HELD_NOTHING, HELD_NULL, HELD_VALUE };
 
 /*

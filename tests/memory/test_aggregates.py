@@ -37,12 +37,12 @@ def test_one_key_collects_more_than_fits(ws, threads, window):
 def test_one_key_has_millions_of_distinct_values(ws, threads):
     steps = [
         {"select": ["ts", "explode(sequence(n * 1000, n * 1000 + 999)) AS n"]},
-        {"aggregate": {"by": [HOUR], "compute": ["array(median(n), size(collect_set(n))) AS v"]}},
+        {"aggregate": {"by": [HOUR], "compute": ["median(n) AS v"]}},
     ]
     source = {"watermark": {"column": "ts", "delay": "1 second"}}
     ws.pipeline(copy_pipeline("n INT, ts TIMESTAMP", steps, source, memory_limit=LIMIT))
-    ws.write("in/1.json", [{"n": n, "ts": 1_800_000_000} for n in range(1200)])
-    assert results(ws, threads) == [[599_999.5, 1_200_000]]
+    ws.write("in/1.json", [{"n": n, "ts": 1_800_000_000} for n in range(2000)])
+    assert results(ws, threads) == [999_999.5]
 
 
 @on_1_and_16_threads

@@ -259,6 +259,37 @@ START_TEST(sets_that_share_a_value_grow_in_proportion) {
 }
 END_TEST
 
+/* Format 1 kept a set of any size in its entry: the items, their count, and a hash table that numbers no longer use. */
+START_TEST(a_set_of_format_1_is_read_and_goes_on) {
+    const uint32_t count = _i ? 5000 : 100;
+    struct rig rig = new_rig("collect_set(n)");
+    const struct accumulator *set = rig.groups.accumulators;
+    struct cell cell = cell_of(&rig, 0, 0);
+    for (int64_t i = 0; i < count; i++)
+        memcpy(bytes_put(blob_extend(&rig.heap, accumulator_blob(set, cell, 0), 10), "\x09\x01", 2), &i, sizeof(i));
+    memcpy((char *)accumulator_state(set, cell) + sizeof(struct blob), &count, sizeof(count));
+    REQUIRE(blob_resize(&rig.heap, accumulator_blob(set, cell, 1), _i ? 65536 : 1024));
+    ck_assert_uint_eq(result(&rig, 0)->spans[0].count, count);
+
+    REQUIRE(add(&rig, (int64_t[]){0, count - 1, count, count}, 4, 0, 1));
+    const struct column *after = result(&rig, 0);
+    ck_assert_uint_eq(after->spans[0].count, count + 1);
+    for (int64_t i = 0; i <= count; i++) REQUIRE(after->children->i64[i] == i);
+    ck_assert_uint_lt(rig.entry->value_length, groups_cell_offset(&rig.groups, CELLS) + 5000);
+}
+END_TEST
+
+/* So many in each set that some share a fingerprint. */
+START_TEST(small_sets_of_numbers_are_exact) {
+    enum { DISTINCT = 200, COUNT = CELLS * DISTINCT };
+    struct rig rig = new_rig("collect_set(n)");
+    int64_t *values = random_values(COUNT, 1 << 30, 1);
+    for (int64_t i = 0; i < COUNT; i++) values[i] = values[i] * COUNT + i;
+    for (int pass = 0; pass < 2; pass++) REQUIRE(add(&rig, values, COUNT, 0, CELLS));
+    for (uint32_t cell = 0; cell < CELLS; cell++) ck_assert_uint_eq(result(&rig, cell)->spans[0].count, DISTINCT);
+}
+END_TEST
+
 START_TEST(a_list_outgrows_the_limit_but_is_then_not_output) {
     struct rig rig = new_rig("collect_list(n)");
     rig.heap.limit = 15000;
@@ -334,6 +365,8 @@ void add_tests(TCase *tests) {
     ADD_TABLE_TEST(tests, stored_forms_stay_as_they_are, stored_forms);
     ADD_TABLE_TEST(tests, a_total_overflows_only_while_it_does_not_fit, overflows);
     tcase_add_test(tests, sets_that_share_a_value_grow_in_proportion);
+    tcase_add_loop_test(tests, a_set_of_format_1_is_read_and_goes_on, 0, 2);
+    tcase_add_test(tests, small_sets_of_numbers_are_exact);
     tcase_add_test(tests, a_list_outgrows_the_limit_but_is_then_not_output);
     ADD_TABLE_TEST(tests, distinct_estimates_have_the_stated_error, cardinalities);
     ADD_TABLE_TEST(tests, percentiles_are_within_the_stated_rank, orders);
