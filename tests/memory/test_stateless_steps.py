@@ -229,3 +229,24 @@ def test_many_threads_and_pipelines_fit_a_limit_on_address_space(ws, resource):
     assert log.count("memory_limit 76 MiB") == 4  # Two thirds of 512 - 47 - 4, shared.
     for number in range(4):
         assert [row["size"] for row in ws.output(f"out{number}")] == [4_000_000] * 400
+
+
+ON_LARGE_KEYS = "SELECT l.id FROM a l JOIN (SELECT * FROM {} WHERE id = 0) r ON repeat(l.s, l.n) = repeat(r.s, r.n)"
+LARGE_RESULTS = {
+    "aggregate": ("SELECT count(*) - 1 AS id FROM a GROUP BY repeat(s, n)", "complete", [999]),
+    "lookup": (ON_LARGE_KEYS.format("t"), "append", list(range(1000))),
+    "streams": (ON_LARGE_KEYS.format("a"), "append", list(range(1000))),
+}
+
+
+@on_1_and_16_threads
+@pytest.mark.parametrize("name", LARGE_RESULTS)
+def test_large_keys_are_computed_some_at_a_time(ws, threads, name):
+    sql, mode, want = LARGE_RESULTS[name]
+    files = {"type": "files", "format": "json", "schema": SCHEMA}
+    sink = {"type": "console", "from": "s", "format": "json", "mode": mode}
+    inputs = {"sources": {"a": files | {"path": "in"}}, "tables": {"t": files | {"path": "table"}}}
+    ws.pipeline({"memory_limit": LIMIT, **inputs, "streams": {"s": {"sql": sql}}, "sinks": {"out": sink}})
+    ws.write("in/1.json", numbered(1000, 100_000))
+    ws.write("table/1.json", numbered(1, 100_000))
+    assert sorted(row["id"] for row in run_within_limit(ws, threads).rows) == want
