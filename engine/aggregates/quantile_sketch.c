@@ -97,8 +97,10 @@ static struct contents measure(const struct accumulator *self, struct cell cell)
 static bool read_contents(const struct accumulator *self, struct cell cell, struct contents *contents,
                           const struct heap *heap) {
     *contents = measure(self, cell);
-    if ((contents->sample_count + contents->pending_count) * sizeof(struct sample) > (uint64_t)heap->limit)
-        return heap_fail_too_large(heap);
+    if ((contents->sample_count + contents->pending_count) * sizeof(struct sample) > (uint64_t)heap->limit) {
+        heap_fail_too_large(heap);
+        return false;
+    }
     char *out = arena_alloc(heap->scratch, contents->sample_count * sizeof(struct sample) +
                                                contents->pending_count * sizeof(stored_i128));
     contents->samples = (void *)out;

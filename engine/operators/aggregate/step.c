@@ -136,6 +136,7 @@ static int find_accumulator(const struct groups *groups, const char *definition)
 static void add_shortcut(struct aggregate_binder *binder, const struct ast *ast) {
     struct arena *arena = binder->step->arena;
     struct groups *groups = &binder->op->groups;
+    ASSERT(binder->calls);
     int source = find_accumulator(groups, binder->calls[binder->call_count - 1].definition);
     ARENA_PUSH(arena, groups->shortcuts, groups->shortcut_count,
                shortcut_bind(ast, &groups->accumulators[source], arena));
