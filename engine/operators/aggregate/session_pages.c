@@ -84,7 +84,7 @@ bool sessions_add_to_pages(const struct aggregate_op *self, const struct state_e
         return false;
     if (!make_ready(groups, page, &pages)) return false;
     if (!absorb_pages_until(groups, &list, &place, page, window.end_us, &pages) ||
-        !sessions_cover(groups, page, window, &pages))
+        !sessions_cover(groups, page, &window, &pages))
         return false;
     struct cell cell = session_cell(groups, page, window, row);
     if (!groups_update(groups, prepared->inputs, &cell, 1, &pages)) return false;

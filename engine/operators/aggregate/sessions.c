@@ -175,22 +175,22 @@ static void remove_sessions(const struct groups *groups, struct state_entry *ent
     groups_tidy(groups, entry, heap);
 }
 
-bool sessions_cover(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
+bool sessions_cover(const struct groups *groups, struct state_entry *entry, const struct window_bounds *window,
                     const struct heap *heap) {
-    uint32_t index = first_reaching(groups, entry, window.start_us), count = group_header(entry)->count;
-    if (index == count || session_at(groups, entry, index)->start_us > window.end_us) {
-        insert_session(groups, entry, index, window, heap);
+    uint32_t index = first_reaching(groups, entry, window->start_us), count = group_header(entry)->count;
+    if (index == count || session_at(groups, entry, index)->start_us > window->end_us) {
+        insert_session(groups, entry, index, *window, heap);
         return true;
     }
 
     uint32_t last = index;
-    for (; last + 1 < count && session_at(groups, entry, last + 1)->start_us <= window.end_us; last++)
+    for (; last + 1 < count && session_at(groups, entry, last + 1)->start_us <= window->end_us; last++)
         if (!groups_merge(groups, (struct cell){entry, groups_cell_offset(groups, index), 0},
                           (struct cell){entry, groups_cell_offset(groups, last + 1), 0}, heap))
             return false;
     struct window_bounds *session = session_at(groups, entry, index);
-    session->start_us = MIN(session->start_us, window.start_us);
-    session->end_us = MAX(session_at(groups, entry, last)->end_us, window.end_us);
+    session->start_us = MIN(session->start_us, window->start_us);
+    session->end_us = MAX(session_at(groups, entry, last)->end_us, window->end_us);
     if (last > index) remove_sessions(groups, entry, index + 1, last - index, heap);
     return true;
 }
@@ -227,7 +227,8 @@ static bool apply_some(const struct aggregate_op *self, const struct shard_work 
             if (!sessions_add_to_pages(self, entry, prepared, row, heap)) return false;
             continue;
         }
-        if (!sessions_cover(groups, entry, session_window_of(prepared, row), heap)) return false;
+        struct window_bounds window = session_window_of(prepared, row);
+        if (!sessions_cover(groups, entry, &window, heap)) return false;
         cells[count++] = (struct cell){entry, .row = row};
     }
 

@@ -18,7 +18,7 @@ static inline struct window_bounds session_window_of(const struct prepared_rows 
 static inline bool sessions_are_paged(const struct state_entry *entry) { return !group_header(entry)->room; }
 
 /* Makes one session hold all of `window`, joining those that it overlaps or touches. */
-bool sessions_cover(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
+bool sessions_cover(const struct groups *groups, struct state_entry *entry, const struct window_bounds *window,
                     const struct heap *heap);
 /* The session that covers `window`, paired with a row. */
 struct cell session_cell(const struct groups *groups, struct state_entry *entry, struct window_bounds window,
