@@ -6,15 +6,11 @@
 #include "connectors/common/formats/encoder.h"
 #include "connectors/common/staging/spooled_sink.h"
 #include "core/base/crash_point.h"
-#include "core/os/fs.h"
+#include "core/os/temp_file.h"
 #include "core/os/wait.h"
 #include "core/time/interval_text.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 extern const struct sink_type exec_sink;
 
@@ -72,28 +68,21 @@ static bool exec_encode(struct sink *base, struct piece *piece, const struct bat
 }
 
 struct input {
-    char *path;
-    int fd;
+    struct temp_file file;
     const struct cancel *stopping;
 };
 
-static void input_close(struct input *input) { fd_close(&input->fd); }
+static void input_close(struct input *input) { temp_file_close(&input->file); }
 
 static bool write_record(void *context, struct str record, struct error *err) {
-    const struct input *input = context;
-    if (cancel_is_set(input->stopping)) return error_cancelled(err);
-    return fs_write(input->fd, record.data, record.length, input->path, err);
+    struct input *input = context;
+    return cancel_is_set(input->stopping) ? error_cancelled(err) : temp_file_append(&input->file, record, err);
 }
 
-/* The file's name has the spool's prefix, so the next `open` deletes a file that a crash has left. */
 static bool write_input(const struct spool *spool, struct commit_marker marker, struct str receipt, struct input *input,
-                        struct arena *arena, struct error *err) {
-    if (!fs_make_folders(spool->folder, 0700, err)) return false;
-    input->path = arena_printf(arena, "%s/%sinput-XXXXXX", spool->folder, spool->prefix);
-    input->fd = mkostemp(input->path, O_CLOEXEC);
-    if (input->fd < 0) return error_system(err, errno, "cannot create a file in %s", spool->folder);
-    if (!fs_remove(input->path, err) || !spool_read(spool, marker, receipt, write_record, input, err)) return false;
-    return lseek(input->fd, 0, SEEK_SET) == 0 || error_system(err, errno, "cannot rewind %s", input->path);
+                        struct error *err) {
+    return temp_file_open(&input->file, spool->context->checkpoint_path, err) &&
+           spool_read(spool, marker, receipt, write_record, input, err);
 }
 
 static struct program program_for(const struct exec *exec, struct commit_marker marker, struct arena *arena) {
@@ -128,11 +117,11 @@ static bool await_success(const struct exec *exec, struct child *child, struct c
 static bool exec_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
     const struct exec *exec = (struct exec *)base;
     AUTO_ARENA struct arena *arena = arena_new();
-    CLEANUP(input_close) struct input input = {.fd = -1, .stopping = exec->spooled.spool.context->stopping};
+    CLEANUP(input_close) struct input input = {.stopping = exec->spooled.spool.context->stopping};
     struct program program = program_for(exec, marker, arena);
     struct child child;
-    if (!write_input(&exec->spooled.spool, marker, receipt, &input, arena, err) ||
-        !child_start(&child, &program, input.fd, err))
+    if (!write_input(&exec->spooled.spool, marker, receipt, &input, err) ||
+        !child_start(&child, &program, input.file.fd, err))
         return false;
     CRASH_POINT("exec_started");
     bool succeeded = await_success(exec, &child, marker, err);

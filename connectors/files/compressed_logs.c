@@ -4,11 +4,10 @@
 #include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
+#include "core/os/temp_file.h"
 
 #include <archive.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #define RETRY_US (10 * US_PER_SECOND)
 #define BLOCK_SIZE ((size_t)64 * 1024)
@@ -112,9 +111,8 @@ int compressed_log_open(struct compressed_logs *logs, const char *path, struct c
         errno = facts->damage ? EBADMSG : logs->failure;
         return -1;
     }
-    AUTO_FREE char *name = mem_printf("%s.unpacked-XXXXXX", logs->folder->checkpoint_path);
-    struct copy copy = {logs->stopping, mkostemp(name, O_CLOEXEC)};
-    int failure = copy.fd < 0 || unlink(name) != 0 ? errno : decompress_into(&copy, logs->folder->storage, path, facts);
+    struct copy copy = {logs->stopping, temp_file_descriptor(logs->folder->checkpoint_path)};
+    int failure = copy.fd < 0 ? errno : decompress_into(&copy, logs->folder->storage, path, facts);
     if (!failure) return copy.fd;
     if (copy.fd < 0 || copy.failure || failure == EIO) {
         logs->failure = failure;

@@ -2,14 +2,8 @@
 #include "core/os/overflow.h"
 
 #include "core/base/memory.h"
-#include "core/os/fs.h"
 #include "core/os/mutex.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/uio.h>
-#include <unistd.h>
+#include "core/os/temp_file.h"
 
 struct head {
     int64_t next;
@@ -22,14 +16,12 @@ struct overflow {
     LIST_HEAD(, overflow_buffer) in_memory;
     size_t memory;  /* Of those buffers. */
     size_t spilled; /* Buffers that have bytes in the file. With the last of them it is closed, to free its space. */
-    int fd;
-    int64_t end;
-    char *name; /* For messages. */
+    struct temp_file file;
 };
 
 struct overflow *overflow_new(struct room room) {
     struct overflow *overflow = mem_alloc(sizeof *overflow);
-    *overflow = (struct overflow){room, PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+    *overflow = (struct overflow){room, PTHREAD_MUTEX_INITIALIZER};
     return overflow;
 }
 
@@ -37,8 +29,7 @@ void overflow_free(struct overflow *overflow) {
     if (!overflow) return;
     struct overflow_buffer *buffer;
     LIST_FOREACH(buffer, &overflow->in_memory, link) buffer_free(&buffer->waiting);
-    fd_close(&overflow->fd);
-    mem_free(overflow->name);
+    temp_file_close(&overflow->file);
     mem_free(overflow);
 }
 
@@ -63,37 +54,21 @@ static void unlist(struct overflow *overflow, struct overflow_buffer *buffer) {
     overflow->memory -= buffer->waiting.capacity + ARENA_SLACK;
 }
 
-static bool open_file(struct overflow *overflow, struct error *err) {
-    AUTO_FREE char *path = mem_printf("%s.overflow-XXXXXX", overflow->room.beside);
-    if (!overflow->name) overflow->name = mem_printf("a temporary file beside %s", overflow->room.beside);
-    overflow->fd = mkostemp(path, O_CLOEXEC);
-    overflow->end = 0;
-    return overflow->fd >= 0 ? fs_remove(path, err) : error_system(err, errno, "cannot create %s", overflow->name);
-}
-
-static bool write_at(const struct overflow *overflow, int64_t offset, struct str first, struct str second,
-                     struct error *err) {
-    const struct iovec parts[] = {{(void *)first.data, first.length}, {(void *)second.data, second.length}};
-    ssize_t written = pwritev(overflow->fd, parts, COUNT_OF(parts), offset);
-    return written == (ssize_t)(first.length + second.length) ||
-           error_system(err, written < 0 ? errno : ENOSPC, "cannot write %s", overflow->name);
-}
-
 static bool write_stretch(struct overflow *overflow, struct overflow_buffer *buffer, struct str bytes,
                           struct error *err) {
-    if (overflow->fd < 0 && !open_file(overflow, err)) return false;
-    int64_t start = overflow->end;
+    struct temp_file *file = &overflow->file;
+    if (!temp_file_open(file, overflow->room.beside, err)) return false;
+    int64_t start = file->size;
     struct head head = {.length = bytes.length};
-    if (!write_at(overflow, start, (struct str){(char *)&head, sizeof head}, bytes, err)) return false;
+    if (!temp_file_write(file, start, (struct str){(char *)&head, sizeof head}, bytes, err)) return false;
     if (!buffer->file_bytes) {
         buffer->first = start;
         overflow->spilled++;
-    } else if (!write_at(overflow, buffer->last, (struct str){(char *)&start, sizeof start}, STR(""), err)) {
+    } else if (!temp_file_write(file, buffer->last, (struct str){(char *)&start, sizeof start}, STR(""), err)) {
         return false;
     }
     buffer->last = start;
     buffer->file_bytes += bytes.length;
-    overflow->end += (int64_t)(sizeof head + bytes.length);
     return true;
 }
 
@@ -128,20 +103,16 @@ void overflow_clear(struct overflow *overflow, struct overflow_buffer *buffer) {
     HOLD_MUTEX(&overflow->lock);
     unlist(overflow, buffer);
     buffer_free(&buffer->waiting);
-    if (buffer->file_bytes && !--overflow->spilled) fd_close(&overflow->fd);
+    if (buffer->file_bytes && !--overflow->spilled) temp_file_close(&overflow->file);
     *buffer = (struct overflow_buffer){0};
-}
-
-static bool read_at(const struct overflow *overflow, void *out, size_t length, int64_t offset, struct error *err) {
-    ssize_t got = fs_read_at(overflow->fd, out, length, offset, overflow->name, err);
-    return got == (ssize_t)length || (got >= 0 && error_system(err, EIO, "cannot read %s", overflow->name));
 }
 
 /* Appends the stretch at `*offset` to `out`, and moves on to the next. */
 static bool read_stretch(const struct overflow *overflow, int64_t *offset, struct buffer *out, struct error *err) {
     struct head head;
-    if (!read_at(overflow, &head, sizeof head, *offset, err) ||
-        !read_at(overflow, buffer_reserve(out, head.length), head.length, *offset + (int64_t)sizeof head, err))
+    if (!temp_file_read(&overflow->file, *offset, &head, sizeof head, err) ||
+        !temp_file_read(&overflow->file, *offset + (int64_t)sizeof head, buffer_reserve(out, head.length), head.length,
+                        err))
         return false;
     out->length += head.length;
     *offset = head.next;

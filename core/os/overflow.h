@@ -1,7 +1,6 @@
 /*
- * Buffers that share a bounded amount of memory. When they pass it, their bytes overflow into one nameless file, which
- * is never synced and is gone with the process. It is for output that has to wait: any number of buffers, each written
- * in order and read from its start.
+ * Buffers that share a bounded amount of memory. When they pass it, their bytes overflow into one temporary file. It is
+ * for output that has to wait: any number of buffers, each written in order and read from its start.
  */
 #pragma once
 
@@ -14,7 +13,7 @@
 /* A part of the current budget, and where what does not fit in it may go. Zeroed, it is all of it, and nowhere. */
 struct room {
     size_t parts;
-    const char *beside; /* A path that the file's name starts with, for the moment in which it has one. */
+    const char *beside; /* As for temp_file_open. */
 };
 
 static inline struct room room_part(struct room room, size_t parts) {

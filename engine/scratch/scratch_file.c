@@ -1,13 +1,6 @@
 #include "engine/scratch/scratch_file.h"
 
-#include "core/base/memory.h"
 #include "core/base/varint.h"
-#include "core/os/fs.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #define WRITE_BYTES ((size_t)256 << 10)
 /* A record is the lengths of its key and its value, and its tag, as varints; and then the key and the value. */
@@ -38,47 +31,39 @@ struct record scratch_record_at(const char *bytes) {
     return record;
 }
 
-static bool create(struct scratch_file *file, struct error *err) {
-    file->path = mem_printf("%s.spill-XXXXXX", file->place.checkpoint_path);
-    file->fd = mkostemp(file->path, O_CLOEXEC);
-    return (file->fd >= 0 && unlink(file->path) == 0) || error_system(err, errno, "cannot create %s", file->path);
-}
-
-static bool write_pending(struct scratch_file *file, struct error *err) {
+/* Writes what is pending, and then `more`. */
+static bool write_out(struct scratch_file *file, struct str more, struct error *err) {
     if (cancel_is_set(file->place.stopping)) return error_cancelled(err);
-    size_t length = file->pending.length;
+    struct str pending = buffer_str(&file->pending);
     file->pending.length = 0;
-    return !length ||
-           ((file->path || create(file, err)) && fs_write(file->fd, file->pending.data, length, file->path, err));
+    return !pending.length || (temp_file_open(&file->written, file->place.checkpoint_path, err) &&
+                               temp_file_write(&file->written, file->written.size, pending, more, err));
 }
 
 bool scratch_append(struct scratch_file *file, struct record record, struct error *err) {
     size_t before = file->pending.length;
     append_up_to_value(&file->pending, record);
     file->size += (int64_t)(file->pending.length - before + record.value.length);
-    if (file->pending.length + record.value.length >= WRITE_BYTES)
-        return write_pending(file, err) && fs_write(file->fd, record.value.data, record.value.length, file->path, err);
+    if (file->pending.length + record.value.length >= WRITE_BYTES) return write_out(file, record.value, err);
     buffer_append(&file->pending, record.value.data, record.value.length);
     return true;
 }
 
 bool scratch_flush(struct scratch_file *file, struct error *err) {
-    bool written = write_pending(file, err);
+    bool written = write_out(file, STR(""), err);
     buffer_free(&file->pending);
     return written;
 }
 
 void scratch_close(struct scratch_file *file) {
-    if (file->path) fd_close(&file->fd);
-    mem_free(file->path);
+    temp_file_close(&file->written);
     buffer_free(&file->pending);
     *file = (struct scratch_file){file->place};
 }
 
 static bool read_at(const struct scratch_file *file, char *out, size_t length, int64_t offset, struct error *err) {
     if (cancel_is_set(file->place.stopping)) return error_cancelled(err);
-    ssize_t got = fs_read_at(file->fd, out, length, offset, file->path, err);
-    return got == (ssize_t)length || (got >= 0 && error_system(err, EIO, "cannot read %s", file->path));
+    return temp_file_read(&file->written, offset, out, length, err);
 }
 
 static const char *in_window(const struct scratch_cursor *cursor, int64_t offset, size_t length) {

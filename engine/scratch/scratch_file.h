@@ -1,11 +1,8 @@
-/*
- * Records in a temporary file, for what is too large for memory and is not part of the checkpoint. The file lies beside
- * the checkpoint, since /tmp may be memory, and has no name, so that a crash leaves nothing.
- */
+/* Records in a temporary file, for what is too large for memory and is not part of the checkpoint. */
 #pragma once
 
 #include "core/base/buffer.h"
-#include "core/base/error.h"
+#include "core/os/temp_file.h"
 #include "core/os/wait.h"
 
 struct scratch_place {
@@ -28,8 +25,7 @@ struct record scratch_record_at(const char *bytes);
 /* Zeroed but for `place`, it is empty. One thread writes it, and after scratch_flush any number may read it. */
 struct scratch_file {
     struct scratch_place place;
-    char *path; /* The name that it had, for errors. NULL until it has been made. */
-    int fd;
+    struct temp_file written;
     int64_t size; /* With `pending`. */
     struct buffer pending;
 };

@@ -1,5 +1,8 @@
 """Under a small memory_limit, Parquet's columns are spilled and its stretches read in parts, with the same rows."""
 
+import ctypes
+import os
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -20,6 +23,15 @@ def read_with_ballast(ws, names, ddl, kept):
     ws.pipeline(pipeline(", ".join([*(f"{name} BINARY" for name in names), ddl]), steps) | {"memory_limit": "32 MiB"})
 
 
+def creations_in(folder):
+    """An inotify stream, which has the name of each file that is created there."""
+    in_create, libc = 0x100, ctypes.CDLL(None)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    events = os.fdopen(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "rb", buffering=0)
+    assert libc.inotify_add_watch(events.fileno(), bytes(folder), in_create) >= 0
+    return events
+
+
 def wide(table, **layout):
     ballast = pa.array([b"%0100d" % number for number in range(ROWS)])
     return as_bytes(with_ballast(table, ballast, BALLAST), compression="zstd", **layout)
@@ -30,9 +42,10 @@ def test_spilled_columns_of_every_type(ws, layout):
     table = every_type(ROWS)
     ws.write("in/a.parquet", wide(table, **layout))
     read_with_ballast(ws, BALLAST, DDL, table.column_names)
-    failed = ws.run(status=1, env={"TMPDIR": str(ws / "missing")})
-    assert "its pages do not fit in memory_limit" in failed.log and "TMPDIR names another folder" in failed.log
-    ws.run("--threads", 4)
+    with creations_in(ws / "state") as events:
+        ws.run("--threads", 4, env={"TMPDIR": str(ws / "missing")})
+        assert b"pipeline.db.temp-" in events.read(1 << 16)
+    assert not list((ws / "state").glob("*.temp-*"))
     assert written(ws).equals(table) and ws.rejects() == []
 
 

@@ -136,6 +136,7 @@ struct decoder *decoder_bind_key(const struct connector_binding *binding, const 
 
 void decoder_open(struct decoder *decoder, const struct connector_context *context) {
     decoder->reporter = context->reporter;
+    decoder->checkpoint_path = context->checkpoint_path;
     if (decoder->drift) drift_reset(decoder->drift);
     if (decoder->format->open) decoder->format->open(decoder, context);
 }

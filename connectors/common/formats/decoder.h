@@ -52,9 +52,10 @@ struct decoder {
     size_t max_record_size;             /* The option. Go by decoder_record_limit. */
     struct arena *arena;
 
-    struct drift *drift;       /* NULL when the schema is declared and simply holds. */
-    const char *owner;         /* "source 'clicks'" */
-    struct reporter *reporter; /* NULL until `open`. */
+    struct drift *drift;         /* NULL when the schema is declared and simply holds. */
+    const char *owner;           /* "source 'clicks'" */
+    struct reporter *reporter;   /* NULL until `open`. */
+    const char *checkpoint_path; /* Likewise. */
     struct notices *notices;
     const struct envelope_options *envelope; /* NULL unless records are change events. */
 };

@@ -8,12 +8,14 @@ static bool read_bytes(void *file, void *out, size_t length, int64_t offset, str
 
 bool stored_parquet_fetch(struct stored_parquet *parquet, struct storage *storage, const char *name, int64_t size,
                           struct error *err) {
-    *parquet = (struct stored_parquet){storage_path(storage, name), size, storage_file_open(storage, name, size, err)};
+    *parquet = (struct stored_parquet){storage_path(storage, name), size, storage_file_open(storage, name, size, err),
+                                       .spill_beside = storage_room(storage).beside};
     return parquet->file != NULL;
 }
 
 struct parquet_input stored_parquet_input(const struct stored_parquet *parquet) {
-    return (struct parquet_input){read_bytes, parquet->file, parquet->size, parquet->path, parquet->zone};
+    return (struct parquet_input){read_bytes,    parquet->file, parquet->size,
+                                  parquet->path, parquet->zone, parquet->spill_beside};
 }
 
 bool stored_parquet_start(struct stored_parquet *parquet, struct error *err) {

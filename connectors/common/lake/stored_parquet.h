@@ -10,6 +10,7 @@ struct stored_parquet {
     struct storage_file *file;
     struct parquet_reader *reader;
     const struct time_zone *zone; /* As in a parquet_input. It may be set before the start. */
+    const char *spill_beside;
 };
 
 /* Waits for nothing. It must be closed even when this fails. */

@@ -201,7 +201,7 @@ enum upload_mode {
     UPLOAD_STAGED,
 };
 
-/* Before the first upload: the room of the sink that writes here. Without one, nothing overflows to the disk. */
+/* Before any file is used: the room of its connector. Without one, nothing overflows or spills to the disk. */
 void storage_set_room(struct storage *storage, struct room room);
 struct room storage_room(const struct storage *storage);
 /* For a long loop over its files: fails once the token that it was opened with is set. */

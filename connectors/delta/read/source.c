@@ -144,6 +144,7 @@ static bool source_open(struct source *base, const struct connector_context *con
     struct delta_source *source = (struct delta_source *)base;
     struct source_run *run = &source->run;
     struct storage *storage = storage_open(&source->place, context->stopping, err);
+    if (storage) storage_set_room(storage, (struct room){.beside = context->checkpoint_path});
     *run =
         (struct source_run){.context = context,
                             .cursor = {storage, &source->columns, source->options->rules, context->reporter,

@@ -73,6 +73,7 @@ static bool table_open(struct source *base, const struct connector_context *cont
                        struct error *err) {
     struct delta_table *table = (struct delta_table *)base;
     struct storage *storage = storage_open(&table->place, context->stopping, err);
+    if (storage) storage_set_room(storage, (struct room){.beside = context->checkpoint_path});
     table->run =
         (struct table_run){.scan = {{storage, NULL, needed, table->zone}, table->place.capabilities & STORE_REMOTE}};
     delta_columns_open(&table->columns, needed);

@@ -151,7 +151,8 @@ static void close_file(void *opened) {
 static bool open_file(const struct decoder *decoder, struct file_input source, void **opened, struct error *err) {
     struct arena *arena = arena_new();
     struct parquet_file *file = ARENA_NEW(arena, struct parquet_file);
-    *file = (struct parquet_file){arena, source, {read_exactly, file, source.size, source.path, decoder->rules.zone}};
+    *file = (struct parquet_file){
+        arena, source, {read_exactly, file, source.size, source.path, decoder->rules.zone, decoder->checkpoint_path}};
     file->reader = parquet_open(file->input, err);
     struct named_columns *named = source.named;
     named->is_known = file->reader && named->has;

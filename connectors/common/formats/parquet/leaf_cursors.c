@@ -20,7 +20,7 @@ struct leaf_cursors {
     const struct matching *matching;
     size_t count;
     atomic_size_t held; /* Pages and dictionaries. */
-    struct leaf_spill spill;
+    struct temp_file spill;
     struct leaf_cursor leaves[];
 };
 
@@ -42,7 +42,7 @@ struct leaf_cursors *leaf_cursors_new(const struct parquet_input *input, const s
 void leaf_cursors_free(struct leaf_cursors *cursors) {
     if (!cursors) return;
     for (size_t i = 0; i < cursors->count; i++) page_cursor_free(&cursors->leaves[i].pages);
-    leaf_spill_close(&cursors->spill);
+    temp_file_close(&cursors->spill);
     mem_free(cursors);
 }
 
@@ -65,7 +65,8 @@ static bool settle(struct leaf_cursors *cursors, struct leaf_cursor *leaf, const
     struct piece *piece = reading->piece;
     if (!leaf->rows_left) page_cursor_free(&leaf->pages);
     count_held(cursors, leaf);
-    if (leaf->pages.spill || leaf->held < LEAST_SPILLED_BYTES || !holds_too_much(cursors)) return true;
+    bool can_spill = !leaf->pages.spill && leaf->pages.input->spill_beside;
+    if (!can_spill || leaf->held < LEAST_SPILLED_BYTES || !holds_too_much(cursors)) return true;
     if (piece && !piece_await_oldest(piece)) return take_piece_error(piece, reading->err);
     if (holds_too_much(cursors) && !leaf_spill_add(&cursors->spill, &leaf->pages, piece, reading->err)) return false;
     count_held(cursors, leaf);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/common/formats/parquet/values.h"
+#include "core/os/temp_file.h"
 
 #define LEVEL_WINDOW 1024
 
@@ -32,7 +33,7 @@ struct page_cursor {
     struct value_reader values;
 
     /* Once the leaf is spilled (spill.h), `offset` is in that file. */
-    const struct leaf_spill *spill;
+    const struct temp_file *spill;
     struct spilled_header next;
     char *damage; /* What follows the last spilled page, or NULL. */
 };

@@ -18,6 +18,7 @@ struct parquet_input {
     int64_t size;
     const char *name;             /* For origins. It must outlive the batches. */
     const struct time_zone *zone; /* For a file in Spark's legacy calendar that names none. */
+    const char *spill_beside;     /* The checkpoint. Outside a pipeline it is NULL, and nothing is spilled. */
 };
 
 struct parquet_reader;

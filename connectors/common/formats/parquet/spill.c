@@ -1,12 +1,6 @@
 #include "connectors/common/formats/parquet/spill.h"
 
 #include "core/base/memory.h"
-#include "core/os/fs.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #define PAGE_BYTES 4096
 #define WRITE_BYTES ((size_t)64 << 10)
@@ -17,31 +11,10 @@
  * it, and is read together with the page before that. A header of zeros ends the leaf.
  */
 
-static bool open_file(struct leaf_spill *spill, struct error *err) {
-    const char *folder = getenv("TMPDIR");
-    char *path = mem_printf("%s/weir-parquet-XXXXXX", folder && *folder ? folder : "/var/tmp");
-    spill->fd = mkostemp(path, O_CLOEXEC);
-    if (spill->fd < 0) {
-        error_system(err, errno,
-                     "its pages do not fit in memory_limit, and %s cannot be made (TMPDIR names another folder)", path);
-        mem_free(path);
-        return false;
-    }
-    spill->path = path;
-    return fs_remove(path, err);
-}
-
-void leaf_spill_close(struct leaf_spill *spill) {
-    if (spill->path) fd_close(&spill->fd);
-    mem_free(spill->path);
-    *spill = (struct leaf_spill){0};
-}
-
-static bool flush(struct leaf_spill *spill, struct buffer *out, struct error *err) {
-    if (!fs_write(spill->fd, out->data, out->length, spill->path, err)) return false;
-    spill->size += (int64_t)out->length;
+static bool flush(struct temp_file *spill, struct buffer *out, struct error *err) {
+    struct str pages = buffer_str(out);
     out->length = 0;
-    return true;
+    return temp_file_append(spill, pages, err);
 }
 
 /* Moves `values` from raw to PLAIN, at the end of `plain`. */
@@ -78,15 +51,14 @@ static bool append_page(struct page_cursor *cursor, struct leaf_reading *reading
 }
 
 static bool read_at(struct page_cursor *cursor, void *out, size_t length, struct error *err) {
-    const struct leaf_spill *spill = cursor->spill;
-    ssize_t got = fs_read_at(spill->fd, out, length, cursor->offset, spill->path, err);
     cursor->offset += (int64_t)length;
-    return got == (ssize_t)length || (got >= 0 && error_set(err, ERR_TRANSIENT, "%s was cut short", spill->path));
+    return temp_file_read(cursor->spill, cursor->offset - (int64_t)length, out, length, err);
 }
 
-bool leaf_spill_add(struct leaf_spill *spill, struct page_cursor *cursor, struct piece *piece, struct error *err) {
+bool leaf_spill_add(struct temp_file *spill, struct page_cursor *cursor, struct piece *piece, struct error *err) {
     static const struct element numbers = {.physical = PHYSICAL_INT64}, strings = {.physical = PHYSICAL_BYTES};
-    if (!spill->path && !open_file(spill, err)) return false;
+    if (!temp_file_open(spill, cursor->input->spill_beside, err))
+        return error_prefix(err, "its pages do not fit in memory_limit");
     AUTO_ARENA struct arena *arena = arena_new();
     AUTO_BUFFER struct buffer out = {0};
     struct leaf_reading reading = {arena, piece, {SIZE_MAX}, err};
