@@ -4,6 +4,7 @@
 #include "connectors/kafka/kafka.h"
 #include "core/os/background.h"
 #include "core/os/clock.h"
+#include "core/os/mutex.h"
 
 #include <stdio.h>
 #include <syslog.h>
@@ -75,7 +76,7 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
     bool about_properties = strcmp(facility, "CONFWARN") == 0;
     bool connection_failed = level < LOG_DEBUG && strcmp(facility, "FAIL") == 0;
 
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     if (!about_properties && (level <= LOG_WARNING || connection_failed)) note_failure(client, text, connection_failed);
     if (client->reporter)
         report(client->reporter, about_properties && !client->secondary ? REPORT_WARNING : REPORT_DEBUG,
@@ -94,7 +95,7 @@ static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int socket, const cha
     (void)handle, (void)socket, (void)broker, (void)api_version, (void)request_id, (void)round_trip_us;
     if (api_key != FETCH_API_KEY || error) return RD_KAFKA_RESP_ERR_NO_ERROR;
     struct kafka_client *client = opaque;
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     client->fetched_brokers |= UINT64_C(1) << (uint32_t)broker_id % 64;
     client->fetches = (struct kafka_fetches){client->fetches.count + 1, client->fetches.bytes + size,
                                              (size_t)__builtin_popcountll(client->fetched_brokers)};
@@ -109,7 +110,7 @@ static rd_kafka_resp_err_t on_new_consumer(rd_kafka_t *handle, const rd_kafka_co
 }
 
 struct kafka_fetches kafka_fetches(struct kafka_client *client) {
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     return client->fetches;
 }
 
@@ -132,7 +133,7 @@ static void count_refusal(struct refused_messages *refused, const rd_kafka_messa
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
     (void)handle;
     struct kafka_client *client = opaque;
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     if (message->err && !client->delivery_error) {
         client->delivery_error = message->err;
         (void)snprintf(client->delivery_topic, sizeof client->delivery_topic, "%s", rd_kafka_topic_name(message->rkt));
@@ -141,12 +142,12 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
 }
 
 struct refused_messages kafka_refused_messages(struct kafka_client *client) {
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     return client->refused;
 }
 
 rd_kafka_resp_err_t kafka_delivery_error(struct kafka_client *client, const char **topic) {
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     *topic = client->delivery_topic;
     return client->delivery_error;
 }
@@ -246,7 +247,7 @@ rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name) {
 bool kafka_call_is_running(struct kafka_client *client) { return !background_await(&client->call, NULL, 0); }
 
 static bool connections_fail(struct kafka_client *client) {
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     return client->last_failure[0];
 }
 
@@ -279,14 +280,14 @@ static bool is_refused(const struct kafka_client *client) {
 }
 
 bool kafka_is_refused(struct kafka_client *client) {
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     return is_refused(client);
 }
 
 bool kafka_note_denial(struct kafka_client *client, rd_kafka_resp_err_t error) {
     if (!kafka_error_is_denial(error)) return false;
     kafka_answered(client);
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     client->denied = true;
     return true;
 }
@@ -295,7 +296,7 @@ bool kafka_fail(struct kafka_client *client, struct error *err, enum error_kind 
     AUTO_ARENA struct arena *arena = arena_new();
     char *text = ARENA_FORMAT(arena, format);
     kafka_scrub(text, client->secrets, client->secret_count);
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     if (kind != ERR_TRANSIENT || !client->last_failure[0]) {
         error_set(err, kind, "%s", text);
     } else if (client->advice) {
@@ -317,12 +318,12 @@ bool kafka_unreachable(struct kafka_client *client, struct error *err, const cha
 }
 
 bool kafka_has_new_advice(struct kafka_client *client) {
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     return client->advice && !client->advice->was_reported;
 }
 
 void kafka_answered(struct kafka_client *client) {
-    HOLD_LOCK(&client->lock);
+    HOLD_MUTEX(&client->lock);
     client->last_failure[0] = '\0';
     client->has_answered = true;
     client->denied = false;

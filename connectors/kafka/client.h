@@ -9,11 +9,6 @@
 /* What a background call passes to the library as its time-out. */
 #define KAFKA_CALL_TIMEOUT_MS 10000
 
-static inline void release_lock(pthread_mutex_t **lock) { pthread_mutex_unlock(*lock); }
-/* Until the end of the block. */
-#define HOLD_LOCK(lock)                                                                                                \
-    CLEANUP(release_lock) __attribute__((unused)) pthread_mutex_t *held = (pthread_mutex_lock(lock), lock)
-
 struct kafka_client;
 
 /* Connects in the background: a broker that is down is no failure. */

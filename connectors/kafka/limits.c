@@ -2,6 +2,7 @@
 
 #include "connectors/kafka/cluster.h"
 #include "core/os/clock.h"
+#include "core/os/mutex.h"
 
 #define LIFETIME_US (5 * US_PER_MINUTE)
 
@@ -28,12 +29,12 @@ struct topic_limits *limits_new(struct arena *owner) {
 }
 
 void limits_assume(struct topic_limits *limits, struct message_limits assumed) {
-    HOLD_LOCK(&limits->lock);
+    HOLD_MUTEX(&limits->lock);
     limits->assumed = assumed;
 }
 
 void limits_expire(struct topic_limits *limits) {
-    HOLD_LOCK(&limits->lock);
+    HOLD_MUTEX(&limits->lock);
     if (!limits->topic_count || clock_steady_us() < limits->expires_us) return;
     arena_reset(limits->arena);
     limits->topics = NULL;
@@ -54,12 +55,12 @@ static struct message_limits stricter(const struct narrowed *known, struct messa
 }
 
 struct message_limits limits_of(struct topic_limits *limits, struct str topic) {
-    HOLD_LOCK(&limits->lock);
+    HOLD_MUTEX(&limits->lock);
     return stricter(find(limits, topic), limits->assumed);
 }
 
 struct producer_sizes limits_producer_sizes(struct topic_limits *limits) {
-    HOLD_LOCK(&limits->lock);
+    HOLD_MUTEX(&limits->lock);
     return (struct producer_sizes){limits->assumed.max_size, limits->batch_size};
 }
 
@@ -81,7 +82,7 @@ bool limits_narrow(struct topic_limits *limits, struct kafka_client *client, con
     struct topic_config config = {0};
     struct error unanswered;
     if (!refused->error || !cluster_topic_config(client, refused->topic, &config, &unanswered)) return false;
-    HOLD_LOCK(&limits->lock);
+    HOLD_MUTEX(&limits->lock);
     struct str topic = str_of(refused->topic);
     struct message_limits before = stricter(find(limits, topic), limits->assumed), after = before;
     int64_t batch_size_before = limits->batch_size ? limits->batch_size : limits->assumed.max_size;
