@@ -86,7 +86,8 @@ static bool keep_rows(struct op *op, struct piece *piece, void *item) {
         key.length = 0;
         for (size_t i = 0; i < sort->key_count; i++)
             sort_key_append(&key, keyed->keys[i], row, sort->keys[i].descending, sort->keys[i].nulls_first);
-        struct record record = {buffer_str(&key), stored_row_encode(&sort->stored, keyed->batch->columns, row, &room)};
+        struct scratch_record record = {buffer_str(&key),
+                                        stored_row_encode(&sort->stored, keyed->batch->columns, row, &room)};
         if (!sorter_add(&sort->sorter, record, piece->err)) return fail_to_sort(op, piece->err);
     }
     return true;

@@ -6,26 +6,26 @@
 /* A record is the lengths of its key and its value, and its tag, as varints; and then the key and the value. */
 #define LONGEST_HEADER ((size_t)3 * VARINT_MAX_SIZE)
 
-static void append_up_to_value(struct buffer *out, struct record record) {
+static void append_up_to_value(struct buffer *out, struct scratch_record record) {
     char *at = buffer_reserve(out, LONGEST_HEADER + record.key.length);
     at = varint_put(varint_put(varint_put(at, record.key.length), record.value.length), record.tag);
     buffer_end_at(out, bytes_put(at, record.key.data, record.key.length));
 }
 
-void scratch_record_append(struct buffer *out, struct record record) {
+void scratch_record_append(struct buffer *out, struct scratch_record record) {
     append_up_to_value(out, record);
     buffer_append(out, record.value.data, record.value.length);
 }
 
-static const char *read_header(const char *bytes, struct record *record) {
+static const char *read_header(const char *bytes, struct scratch_record *record) {
     uint64_t key_length, value_length, tag;
     bytes = varint_get(varint_get(varint_get(bytes, &key_length), &value_length), &tag);
-    *record = (struct record){{NULL, key_length}, {NULL, value_length}, (uint32_t)tag};
+    *record = (struct scratch_record){{NULL, key_length}, {NULL, value_length}, (uint32_t)tag};
     return bytes;
 }
 
-struct record scratch_record_at(const char *bytes) {
-    struct record record;
+struct scratch_record scratch_record_at(const char *bytes) {
+    struct scratch_record record;
     record.key.data = read_header(bytes, &record);
     record.value.data = record.key.data + record.key.length;
     return record;
@@ -40,7 +40,7 @@ static bool write_out(struct scratch_file *file, struct str more, struct error *
                                temp_file_write(&file->written, file->written.size, pending, more, err));
 }
 
-bool scratch_append(struct scratch_file *file, struct record record, struct error *err) {
+bool scratch_append(struct scratch_file *file, struct scratch_record record, struct error *err) {
     size_t before = file->pending.length;
     append_up_to_value(&file->pending, record);
     file->size += (int64_t)(file->pending.length - before + record.value.length);
@@ -86,7 +86,7 @@ static const char *look_ahead(struct scratch_cursor *cursor, size_t length, stru
 bool scratch_next(struct scratch_cursor *cursor, struct error *err) {
     cursor->has_record = cursor->next < cursor->end;
     if (!cursor->has_record) return true;
-    struct record *record = &cursor->record;
+    struct scratch_record *record = &cursor->record;
     const char *bytes = look_ahead(cursor, MIN(LONGEST_HEADER, (size_t)(cursor->end - cursor->next)), err);
     if (!bytes) return false;
     size_t header = (size_t)(read_header(bytes, record) - bytes);

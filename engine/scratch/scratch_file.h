@@ -13,14 +13,14 @@ struct scratch_place {
 struct piece;
 struct scratch_place piece_scratch_place(struct piece *piece);
 
-struct record {
+struct scratch_record {
     struct str key, value;
     uint32_t tag;
 };
 
-void scratch_record_append(struct buffer *out, struct record record);
+void scratch_record_append(struct buffer *out, struct scratch_record record);
 /* Views of what scratch_record_append wrote. */
-struct record scratch_record_at(const char *bytes);
+struct scratch_record scratch_record_at(const char *bytes);
 
 /* Zeroed but for `place`, it is empty. One thread writes it, and after scratch_flush any number may read it. */
 struct scratch_file {
@@ -30,7 +30,7 @@ struct scratch_file {
     struct buffer pending;
 };
 
-bool scratch_append(struct scratch_file *file, struct record record, struct error *err);
+bool scratch_append(struct scratch_file *file, struct scratch_record record, struct error *err);
 bool scratch_flush(struct scratch_file *file, struct error *err);
 /* Leaves it empty. */
 void scratch_close(struct scratch_file *file);
@@ -45,7 +45,8 @@ struct scratch_cursor {
     int64_t window_at;
 
     bool has_record;
-    struct record record; /* Of its value only the length is set, so that a large one is never read in passing. */
+    struct scratch_record
+        record; /* Of its value only the length is set, so that a large one is never read in passing. */
 };
 
 bool scratch_next(struct scratch_cursor *cursor, struct error *err);

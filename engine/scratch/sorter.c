@@ -16,7 +16,7 @@ struct entry {
 
 static size_t entry_count(const struct sorter *sorter) { return sorter->entries.length / sizeof(struct entry); }
 
-static struct record held_record(const struct sorter *sorter, size_t index) {
+static struct scratch_record held_record(const struct sorter *sorter, size_t index) {
     return scratch_record_at(sorter->records.data + ((const struct entry *)(void *)sorter->entries.data)[index].offset);
 }
 
@@ -51,7 +51,7 @@ static bool write_run(struct sorter *sorter, struct error *err) {
     return true;
 }
 
-bool sorter_add(struct sorter *sorter, struct record record, struct error *err) {
+bool sorter_add(struct sorter *sorter, struct scratch_record record, struct error *err) {
     if (sorter->cutoff.length && str_compare(record.key, buffer_str(&sorter->cutoff)) >= 0) return true;
     struct entry entry = {.offset = sorter->records.length};
     bytes_put(entry.prefix, record.key.data, MIN(record.key.length, sizeof(entry.prefix)));
@@ -80,9 +80,9 @@ static size_t run_count(const struct sorter *sorter) { return sorter->run_ends.l
 
 static bool start_merge(struct sorter *sorter, size_t first, size_t most, struct error *err) {
     const int64_t *ends = (void *)sorter->run_ends.data;
-    merge_free(&sorter->merge);
+    run_merger_free(&sorter->merger);
     for (size_t i = first; i < MIN(first + most, run_count(sorter)); i++)
-        if (!merge_add(&sorter->merge, &sorter->file, i ? ends[i - 1] : 0, ends[i], err)) return false;
+        if (!run_merger_add(&sorter->merger, &sorter->file, i ? ends[i - 1] : 0, ends[i], err)) return false;
     return true;
 }
 
@@ -100,7 +100,7 @@ static bool merge_pass(struct sorter *sorter, size_t ways, struct error *err) {
     struct buffer ends = {0};
     bool good = true;
     for (size_t first = 0; good && first < run_count(sorter); first += ways) {
-        good = start_merge(sorter, first, ways, err) && copy_records(&sorter->merge.stream, &merged, err);
+        good = start_merge(sorter, first, ways, err) && copy_records(&sorter->merger.stream, &merged, err);
         buffer_append(&ends, &merged.size, sizeof(merged.size));
     }
     scratch_close(&sorter->file);
@@ -120,13 +120,13 @@ struct record_stream *sorter_finish(struct sorter *sorter, struct error *err) {
     size_t ways = MAX(budget_share(8, MOST_HELD_BYTES) / (SCRATCH_WINDOW_BYTES + sorter->longest_key), 2);
     while (run_count(sorter) > ways)
         if (!merge_pass(sorter, ways, err)) return NULL;
-    return start_merge(sorter, 0, ways, err) ? &sorter->merge.stream : NULL;
+    return start_merge(sorter, 0, ways, err) ? &sorter->merger.stream : NULL;
 }
 
 void sorter_clear(struct sorter *sorter) {
     struct buffer *buffers[] = {&sorter->records, &sorter->entries, &sorter->run_ends, &sorter->cutoff};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_free(buffers[i]);
-    merge_free(&sorter->merge);
+    run_merger_free(&sorter->merger);
     scratch_close(&sorter->file);
     *sorter = (struct sorter){.file.place = sorter->file.place};
 }

@@ -33,19 +33,19 @@ static uint64_t make_key(struct buffer *out, struct str key) {
     return hash;
 }
 
-static uint64_t hash_of(struct record record) {
+static uint64_t hash_of(struct scratch_record record) {
     uint64_t bytes;
     memcpy(&bytes, record.key.data, sizeof(bytes));
     return be64toh(bytes);
 }
 
-static bool is_dead(const struct disk_table *table, struct record record) {
+static bool is_dead(const struct disk_table *table, struct scratch_record record) {
     return table->parts && table->parts->items[record.tag].state == PART_DEAD;
 }
 
 bool disk_table_add(struct disk_table *table, struct str key, uint32_t part, struct str row, struct error *err) {
     make_key(&table->key, key);
-    return sorter_add(&table->sorter, (struct record){buffer_str(&table->key), row, part}, err);
+    return sorter_add(&table->sorter, (struct scratch_record){buffer_str(&table->key), row, part}, err);
 }
 
 static void free_run(struct disk_run *run) {
@@ -82,10 +82,10 @@ static int compare_parts(const void *parts, uint32_t left, uint32_t right) {
 
 static bool merge_last_two(struct disk_table *table, struct error *err) {
     struct disk_run *older = &table->runs[table->run_count - 2], *newer = older + 1, merged = {0};
-    CLEANUP(merge_free) struct merge merge = {.compare_tags = compare_parts, .context = table->parts};
-    if (!merge_add(&merge, &older->file, 0, older->file.size, err) ||
-        !merge_add(&merge, &newer->file, 0, newer->file.size, err) ||
-        !write_run(table, &merge.stream, older->record_count + newer->record_count,
+    CLEANUP(run_merger_free) struct run_merger merger = {.compare_tags = compare_parts, .context = table->parts};
+    if (!run_merger_add(&merger, &older->file, 0, older->file.size, err) ||
+        !run_merger_add(&merger, &newer->file, 0, newer->file.size, err) ||
+        !write_run(table, &merger.stream, older->record_count + newer->record_count,
                    (size_t)(older->file.size + newer->file.size), &merged, err)) {
         free_run(&merged);
         return false;

@@ -7,11 +7,11 @@
 struct record_stream {
     bool (*next)(struct record_stream *stream, struct error *err);
     bool has_record;
-    struct record record;
+    struct scratch_record record;
 };
 
 /* Zeroed, it is empty. Equal keys come in the order of `compare_tags`, if that is set, and then in that of the runs. */
-struct merge {
+struct run_merger {
     struct record_stream stream;
     int (*compare_tags)(const void *context, uint32_t left, uint32_t right);
     const void *context;
@@ -23,6 +23,7 @@ struct merge {
 };
 
 /* Adds a run, before the first record is taken. */
-bool merge_add(struct merge *merge, const struct scratch_file *file, int64_t start, int64_t end, struct error *err);
+bool run_merger_add(struct run_merger *merger, const struct scratch_file *file, int64_t start, int64_t end,
+                    struct error *err);
 /* Leaves it zeroed. */
-void merge_free(struct merge *merge);
+void run_merger_free(struct run_merger *merger);
