@@ -3,6 +3,7 @@
 
 #include "core/base/buffer.h"
 #include "core/data/batch.h"
+#include "core/data/row_size.h"
 #include "engine/expr/ast.h"
 
 struct attempt;
@@ -136,12 +137,6 @@ PRINTF_LIKE(3) void eval_fail(struct eval *eval, uint32_t row, const char *forma
 
 /* The bytes that one step may build for several rows together. */
 size_t rows_share_bytes(void);
-/*
- * About what the values in `rows` take once they are written out, where a shared string or element counts each time.
- * The count may stop at any sum above `most`.
- */
-size_t values_bytes(const struct column *column, struct selection rows, size_t most);
-bool type_varies_in_size(const struct type *type);
 
 /* Appends the reference of functions and operators, as Markdown. */
 void expr_append_reference(struct buffer *out);
