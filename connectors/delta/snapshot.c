@@ -64,6 +64,14 @@ struct replay {
     bool in_checkpoint;
 };
 
+const char *delta_file_key(struct str root, const struct lake_file *file, struct arena *arena) {
+    const char *name = lake_path_decode(arena, file->path);
+    if (strncmp(name, root.data, root.length) == 0 && name[root.length] == '/') name += root.length + 1;
+    const struct deletion_vector *vector = &file->vector;
+    if (!vector->storage_type) return arena_printf(arena, "f%s", name);
+    return arena_printf(arena, "v%s%s@%" PRId64 " %s", vector->storage_type, vector->location, vector->offset, name);
+}
+
 /* Actions with the same key replace one another. */
 static struct str key_of(const struct replay *replay, const struct delta_action *action) {
     struct arena *arena = replay->scratch;
@@ -74,13 +82,7 @@ static struct str key_of(const struct replay *replay, const struct delta_action 
     case DELTA_PROTOCOL: return STR("p");
     default: break;
     }
-    const char *name = lake_path_decode(arena, action->file.path);
-    if (strncmp(name, replay->root.data, replay->root.length) == 0 && name[replay->root.length] == '/')
-        name += replay->root.length + 1;
-    const struct deletion_vector *vector = &action->file.vector;
-    if (!vector->storage_type) return str_of(arena_printf(arena, "f%s", name));
-    return str_of(
-        arena_printf(arena, "v%s%s@%" PRId64 " %s", vector->storage_type, vector->location, vector->offset, name));
+    return str_of(delta_file_key(replay->root, &action->file, arena));
 }
 
 static bool visit_unless_replaced(void *context, const struct delta_action *action, struct error *err) {

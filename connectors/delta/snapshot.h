@@ -53,3 +53,5 @@ bool delta_replay(struct storage *storage, int64_t version, unsigned kinds, delt
 /* The same for its live files alone. */
 bool delta_list_files(struct storage *storage, int64_t version, lake_file_visitor *visit, void *context,
                       struct error *err);
+/* Equal for the actions of one file under one deletion vector, however they spell its path. `root` is the table's. */
+const char *delta_file_key(struct str root, const struct lake_file *file, struct arena *arena);

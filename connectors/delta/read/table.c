@@ -96,14 +96,9 @@ static void load_whole(struct table_run *run, const char *why) {
     forget_changes(run);
 }
 
-/* The log may spell one path in several ways. */
 static const char *part_name(const struct table_run *run, const struct lake_file *file, struct arena *arena) {
     AUTO_FREE char *root = storage_path(run->scan.reading.storage, "");
-    struct str path = str_of(lake_path_decode(arena, file->path));
-    str_take_prefix(&path, str_of(arena_printf(arena, "%s/", root)));
-    const struct deletion_vector *vector = &file->vector;
-    if (!vector->storage_type) return path.data;
-    return arena_printf(arena, "%s\n%s%s@%" PRId64, path.data, vector->storage_type, vector->location, vector->offset);
+    return delta_file_key(str_of(root), file, arena);
 }
 
 static void note_file(struct table_run *run, const struct lake_file *file, bool is_added) {
