@@ -84,15 +84,13 @@ static struct str respelled_array(struct postgres *pg, struct arena *arena, cons
     return str_of(buffer_text(&out));
 }
 
-/* As weir's readers spell it, and in `arena`. */
-static struct str cell_text(struct arena *arena, const PGresult *result, int index, const struct type *type) {
-    const char *text = PQgetvalue(result, 0, index);
-    size_t length = (size_t)PQgetlength(result, 0, index);
-    Oid oid = PQftype(result, index);
-    if (oid == OID_BOOLEAN) return *text == 't' ? STR("true") : STR("false");
-    if (oid != OID_BYTEA || type->id != TYPE_BINARY || length < 2)
-        return (struct str){arena_strndup(arena, text, length), length};
-    return hex_decode(arena, (struct str){text + 2, length - 2}); /* After the \x. */
+/* As weir's readers spell it, and in `arena` if the column may keep a view of it. */
+static struct str cell_text(struct arena *arena, struct str text, Oid oid, const struct type *type) {
+    if (oid == OID_BOOLEAN) return *text.data == 't' ? STR("true") : STR("false");
+    if (type->layout != LAYOUT_STR && !type_is_nested(type)) return text;
+    if (oid != OID_BYTEA || type->id != TYPE_BINARY || text.length < 2)
+        return (struct str){arena_strndup(arena, text.data, text.length), text.length};
+    return hex_decode(arena, (struct str){text.data + 2, text.length - 2}); /* After the \x. */
 }
 
 /* readers[i] is for a nested column. */
@@ -102,10 +100,11 @@ static bool read_row(struct postgres *pg, const PGresult *result, struct json_re
     size_t bytes = 0;
     for (size_t i = 0; i < slab->column_count; i++) {
         struct column *column = slab->columns[i];
-        if (PQgetisnull(result, 0, (int)i)) continue;
-        bytes += (size_t)PQgetlength(result, 0, (int)i);
-        if (bytes > row_slab_largest_row()) return row_slab_refuse_row(err);
-        struct str text = cell_text(slab->arena, result, (int)i, column->type);
+        struct str text = {PQgetvalue(result, 0, (int)i), (size_t)PQgetlength(result, 0, (int)i)};
+        if (!text.length && PQgetisnull(result, 0, (int)i)) continue;
+        bytes += text.length;
+        if (bytes > slab->largest_row) return row_slab_refuse_row(err);
+        text = cell_text(slab->arena, text, PQftype(result, (int)i), column->type);
         text = column->type->id == TYPE_ARRAY
                    ? respelled_array(pg, slab->arena, slab->names[i], column->type->fields[0].type->id, text)
                    : respelled(pg, slab->arena, slab->names[i], column->type->id, text);

@@ -64,7 +64,7 @@ static bool read_row(const struct sqlite_file *file, struct row_slab *slab, stru
         sqlite3_value *value = sqlite3_column_value(file->active, (int)i);
         int stored = sqlite3_value_type(value);
         bytes += stored == SQLITE_TEXT || stored == SQLITE_BLOB ? (size_t)sqlite3_value_bytes(value) : 0;
-        if (bytes > row_slab_largest_row()) return row_slab_refuse_row(err);
+        if (bytes > slab->largest_row) return row_slab_refuse_row(err);
         if (sqlite_read_value(slab->arena, value, slab->columns[i], slab->rows)) continue;
         const char *text = (const char *)sqlite3_value_text(value);
         return sql_misfit(err, slab->names[i], slab->columns[i]->type, str_of(text ? text : ""));

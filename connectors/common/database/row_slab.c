@@ -15,6 +15,7 @@ struct row_slab row_slab_new(struct arena *arena, const struct type *schema, con
     for (size_t i = 0; i < schema->field_count; i++)
         if (needed[i]) slab.columns[slab.column_count++] = column_new(arena, schema->fields[i].type, slab.most_rows);
     slab.full_at = arena_used(arena) + bytes;
+    slab.largest_row = row_slab_largest_row();
     return slab;
 }
 

@@ -11,7 +11,8 @@ struct row_slab {
     const char *const *names;
     size_t column_count;
     uint32_t rows, most_rows;
-    size_t full_at; /* In terms of arena_used. */
+    size_t full_at;     /* In terms of arena_used. */
+    size_t largest_row; /* row_slab_largest_row */
 };
 
 /* For the `needed` fields of `schema`. */

@@ -3,6 +3,8 @@
 #include "core/base/memory.h"
 
 #define LEAST_BUCKETS 64
+/* How many rows before its turn a row's bucket is fetched into the cache. */
+#define PREFETCH_ROWS 16
 
 /*
  * A column's slots are on the heap, where growing them leaves no old copy behind as it would in the arena. Returns the
@@ -10,7 +12,7 @@
  */
 static size_t resize_slots(struct column *column, uint32_t size) {
     enum layout layout = column->type->layout;
-    size_t value_bytes = layout == LAYOUT_STRUCT ? 0 : layout == LAYOUT_STR || layout == LAYOUT_I128 ? 16 : 8;
+    size_t value_bytes = column_value_size(column->type);
     column->valid = mem_resize(column->size ? column->valid : NULL, size);
     column->values = mem_resize(column->size ? column->values : NULL, size * value_bytes);
     column->size = size;
@@ -53,9 +55,8 @@ static void grow_index(struct memory_table *table) {
     mem_free(old);
 }
 
-static struct bucket *claim_bucket(struct memory_table *table, struct str key) {
+static struct bucket *claim_bucket(struct memory_table *table, struct str key, uint32_t hash) {
     if (2 * table->used_buckets >= table->bucket_count) grow_index(table);
-    uint32_t hash = (uint32_t)hash_bytes(key);
     struct bucket *bucket = memory_table_bucket(table, key, hash);
     if (bucket->key) return bucket;
     table->used_buckets++;
@@ -92,12 +93,17 @@ void memory_table_add(struct memory_table *table, const struct table_rows *rows,
         FOR_EACH_ROW (row, rows->rows)
             column_keep_value(table->arena, table->columns[place], slot++, rows->columns[place], row);
     }
+    struct row_links *added = table->links + table->count;
     FOR_EACH_ROW (row, rows->rows) {
-        struct bucket *bucket = claim_bucket(table, rows->keys[row]);
         uint32_t bytes = (uint32_t)MIN(stored_row_size(table->stored, rows->columns, row), UINT32_MAX);
         table->widest = MAX(table->widest, bytes);
-        table->links[table->count] = (struct row_links){.hash = bucket->hash, .part = rows->part, .bytes = bytes};
-        link_row(table, bucket, table->count++, parts);
+        added[row_index] =
+            (struct row_links){.hash = (uint32_t)hash_bytes(rows->keys[row]), .part = rows->part, .bytes = bytes};
+    }
+    FOR_EACH_ROW (row, rows->rows) {
+        if (table->buckets && row_index + PREFETCH_ROWS < rows->rows.count)
+            __builtin_prefetch(&table->buckets[added[row_index + PREFETCH_ROWS].hash & (table->bucket_count - 1)]);
+        link_row(table, claim_bucket(table, rows->keys[row], added[row_index].hash), table->count++, parts);
     }
 }
 
