@@ -304,14 +304,14 @@ static bool visit_record(void *context, struct row_record *record, const uint64_
     return reading->visit(reading->context, record->rows, reading->rows - record->rows->size, arena, err);
 }
 
-static bool visit_moved(const struct round_job *job, const struct row_parts *moved, lake_rows_visitor *visit,
+static bool visit_moved(const struct round_job *job, const struct row_buckets *moved, lake_rows_visitor *visit,
                         void *context, struct error *err) {
-    return row_parts_read(moved, job->round->part, job->table->context->stopping, visit_record,
-                          &(struct moved_reading){visit, context}, err);
+    return row_buckets_read(moved, job->round->bucket, job->table->context->stopping, visit_record,
+                            &(struct moved_reading){visit, context}, err);
 }
 
 bool merge_round_apply_to_moved(const struct merge_table *table, const struct merge_round *round,
-                                const struct batch *changes, const struct row_parts *moved,
+                                const struct batch *changes, const struct row_buckets *moved,
                                 struct merge_writers writers, struct merge_counts *counts, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct round_job job = job_of(table, round, changes, counts, arena);

@@ -3,7 +3,7 @@
 
 #include "connectors/common/lake/rewrite.h"
 #include "connectors/common/merge/merge.h"
-#include "connectors/common/staging/row_parts.h"
+#include "connectors/common/staging/row_buckets.h"
 
 /* The table as all rounds see it. */
 struct merge_table {
@@ -51,8 +51,8 @@ bool merge_writers_finish(const struct merge_table *table, struct merge_writers 
                           struct error *err);
 void merge_writers_free(struct merge_writers *writers);
 
-/* For a round of a split: the table's rows with its keys are in its part of `moved`. Those that stay are written too.
+/* For a round of a split: the table's rows with its keys are in its bucket of `moved`. Those that stay are written too.
  */
 bool merge_round_apply_to_moved(const struct merge_table *table, const struct merge_round *round,
-                                const struct batch *changes, const struct row_parts *moved,
+                                const struct batch *changes, const struct row_buckets *moved,
                                 struct merge_writers writers, struct merge_counts *counts, struct error *err);

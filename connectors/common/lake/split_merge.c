@@ -10,7 +10,7 @@
 /* A row of the table is numbered by its file, and in these low bits by its place there. */
 #define ROW_BITS 40
 /* A round costs little here, and small ones use memory that is mapped and cached already. */
-#define PART_BYTES ((size_t)8 << 20)
+#define BUCKET_BYTES ((size_t)8 << 20)
 
 struct candidate {
     struct lake_file file;       /* First, so that a bin's pointer to it can be cast back. */
@@ -24,7 +24,7 @@ struct job {
     struct arena *arena, *scratch;
     struct candidate **files;
     size_t file_count;
-    struct row_parts keys, moved; /* Of those files. */
+    struct row_buckets keys, moved; /* Of those files. */
     struct lake_bins bins;
 };
 
@@ -40,9 +40,9 @@ static struct job job_start(const struct lake_merge *merge) {
 
 static void job_end(struct job *job) {
     for (size_t i = 0; i < job->file_count; i++) overflow_clear(job->keys.overflow, &job->files[i]->rows);
-    for (size_t part = 0; part < job->split->count; part++) {
-        row_parts_clear(&job->keys, part);
-        row_parts_clear(&job->moved, part);
+    for (size_t bucket = 0; bucket < job->split->count; bucket++) {
+        row_buckets_clear(&job->keys, bucket);
+        row_buckets_clear(&job->moved, bucket);
     }
     arena_free(job->scratch);
     arena_free(job->arena);
@@ -73,7 +73,7 @@ static bool consider(void *context, const struct lake_file *file, struct error *
     return true;
 }
 
-/* Adds some rows to the parts of their keys: whole, or else their keys alone. */
+/* Adds some rows to the buckets of their keys: whole, or else their keys alone. */
 static bool sort_rows(const struct job *job, const struct batch *batch, struct selection rows, bool whole,
                       uint64_t first_number, struct arena *arena, struct error *err) {
     const struct merge_shape *shape = &job->table->shape;
@@ -85,8 +85,8 @@ static bool sort_rows(const struct job *job, const struct batch *batch, struct s
             whole ? rows_encode(arena, batch->columns, shape->schema->field_count, slice, batch->size, CODEC_EXACT)
                   : keys;
         FOR_EACH_ROW (row, slice)
-            if (!row_parts_add(whole ? &job->moved : &job->keys, merge_split_find(job->split, key, row, keys[row]),
-                               first_number + row, encoded[row], err))
+            if (!row_buckets_add(whole ? &job->moved : &job->keys, merge_split_find(job->split, key, row, keys[row]),
+                                 first_number + row, encoded[row], err))
                 return false;
     }
     return true;
@@ -111,7 +111,7 @@ static bool read_keys(void *context, size_t index, struct lake_files *out, struc
                            &(struct key_reading){job, index}, err);
 }
 
-/* Of one part. */
+/* Of one bucket. */
 struct matching {
     const struct job *job;
     struct name_index changed;
@@ -149,14 +149,14 @@ static bool note_matches(void *context, struct row_record *keys, const uint64_t 
 static bool find_rows(struct job *job, struct error *err) {
     const struct connector_context *context = job->table->context;
     if (!lake_run_tasks(context->pool, job->file_count, read_keys, job, NULL, err)) return false;
-    for (size_t part = 0; part < job->split->count; part++) {
-        if (!job->keys.buffers[part].size) continue;
+    for (size_t bucket = 0; bucket < job->split->count; bucket++) {
+        if (!job->keys.buffers[bucket].size) continue;
         AUTO_ARENA struct arena *arena = arena_new();
         struct matching matching = {job, {arena}};
-        if (!row_parts_read(&job->split->changes, part, context->stopping, note_changed, &matching, err) ||
-            !row_parts_read(&job->keys, part, context->stopping, note_matches, &matching, err))
+        if (!row_buckets_read(&job->split->changes, bucket, context->stopping, note_changed, &matching, err) ||
+            !row_buckets_read(&job->keys, bucket, context->stopping, note_matches, &matching, err))
             return false;
-        row_parts_clear(&job->keys, part);
+        row_buckets_clear(&job->keys, bucket);
     }
     return true;
 }
@@ -240,7 +240,7 @@ struct rounds {
     struct merge_counts *counts;
 };
 
-/* A part has further rounds only after a refusal. Its key then has no row, so they need no moved rows. */
+/* A bucket has further rounds only after a refusal. Its key then has no row, so they need no moved rows. */
 static bool apply_round(void *context, const struct merge_round *round, struct error *err) {
     const struct rounds *rounds = context;
     const struct job *job = rounds->job;
@@ -248,7 +248,7 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     const struct batch *changes = lake_conform(arena, round->changes, job->table->layout->type);
     bool applied =
         merge_round_apply_to_moved(job->table, round, changes, &job->moved, rounds->writers, rounds->counts, err);
-    row_parts_clear(&job->moved, round->part);
+    row_buckets_clear(&job->moved, round->bucket);
     return applied;
 }
 
@@ -263,15 +263,15 @@ static bool apply_changes(const struct job *job, struct lake_merge *merge, const
     const struct merge_table *table = job->table;
     CLEANUP(merge_writers_free) struct merge_writers writers = merge_writers_new(table, 1, merge->removed.count > 0);
     if (!merge_read(changes, apply_round, &(struct rounds){job, writers, &merge->counts}, err)) return false;
-    /* A part has had no round if all its changes lost against the checkpoint's history. */
-    for (size_t part = 0; part < job->split->count; part++)
-        if (!row_parts_read(&job->moved, part, table->context->stopping, put_back, writers.data, err)) return false;
+    /* A bucket has had no round if all its changes lost against the checkpoint's history. */
+    for (size_t bucket = 0; bucket < job->split->count; bucket++)
+        if (!row_buckets_read(&job->moved, bucket, table->context->stopping, put_back, writers.data, err)) return false;
     return merge_writers_finish(table, writers, &merge->added, err);
 }
 
 bool split_merge_run(struct lake_merge *merge, struct merge_reading changes, struct error *err) {
     const struct lake_reading *table = &merge->table.whole;
-    changes.round_bytes = MIN(changes.round_bytes, PART_BYTES);
+    changes.round_bytes = MIN(changes.round_bytes, BUCKET_BYTES);
     changes.split = merge->split = merge_split_new(&changes, merge->arena, err);
     if (!merge->split) return false;
     CLEANUP(job_end) struct job job = job_start(merge);

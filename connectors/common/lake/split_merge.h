@@ -1,7 +1,7 @@
 /*
  * A merge that takes several rounds. A pass over the table for each would be quadratic, so the table is read once for
  * its keys, and the files that have some of the batch's once more. They are written anew without those rows, which are
- * *moved* to the parts of their keys (merge/split.h). Each part's round then needs only its own moved rows.
+ * *moved* to the buckets of their keys (merge/split.h). Each bucket's round then needs only its own moved rows.
  */
 #pragma once
 

@@ -99,7 +99,7 @@ struct merge_round {
     const uint32_t *earlier;
     atomic_bool *had_no_value; /* For merge_note_insert. */
 
-    size_t part; /* Of the reading's `split`. */
+    size_t bucket; /* Of the reading's `split`. */
 };
 
 static inline bool merge_leaves(const struct merge_round *round, uint32_t slot, size_t column) {

@@ -51,7 +51,7 @@ struct reduction {
     struct arena *scratch;
     uint64_t rows_read, records_read;
     uint64_t first_row, first_record; /* Of this round. */
-    size_t part;                      /* Likewise, with a split. */
+    size_t bucket;                    /* Likewise, with a split. */
     merge_visitor *visit;
     void *visit_context;
 };
@@ -153,8 +153,8 @@ static bool apply_set(struct reduction *reduction, struct error *err) {
     if (earlier) unchanged_resolve(arena, &reduction->staged.shape, rows, earlier, unchanged);
 
     struct merge_round round = {
-        reduction->staged.shape, rows,           deletes, numbers, provenance, set, unchanged, earlier,
-        reduction->had_no_value, reduction->part};
+        reduction->staged.shape, rows, deletes, numbers, provenance, set, unchanged, earlier, reduction->had_no_value,
+        reduction->bucket};
     if (count && !reduction->visit(reduction->visit_context, &round, err)) return false;
     for (uint32_t i = 0; i < set->count; i++)
         if (entries[i].length && set->outcomes[i] == NOT_REFUSED &&
@@ -261,24 +261,24 @@ static bool take_record(struct reduction *reduction, struct str bytes, struct re
     return true;
 }
 
-struct part_reading {
+struct bucket_reading {
     struct reduction *reduction;
     struct retry *retry;
 };
 
-static bool take_from_part(void *context, struct row_record *record, const uint64_t *numbers, struct arena *arena,
-                           struct error *err) {
+static bool take_from_bucket(void *context, struct row_record *record, const uint64_t *numbers, struct arena *arena,
+                             struct error *err) {
     (void)arena;
     (void)err;
-    const struct part_reading *reading = context;
+    const struct bucket_reading *reading = context;
     arena_reset(reading->reduction->scratch);
     take_rows(reading->reduction, record, numbers, reading->retry);
     return true;
 }
 
-static bool take_part(struct reduction *reduction, struct retry *retry, struct error *err) {
-    return row_parts_read(&reduction->reading->split->changes, reduction->part, reduction->context->stopping,
-                          take_from_part, &(struct part_reading){reduction, retry}, err);
+static bool take_bucket(struct reduction *reduction, struct retry *retry, struct error *err) {
+    return row_buckets_read(&reduction->reading->split->changes, reduction->bucket, reduction->context->stopping,
+                            take_from_bucket, &(struct bucket_reading){reduction, retry}, err);
 }
 
 double merge_round_share(const struct merge_reading *reading, size_t column_count, size_t count, size_t bytes) {
@@ -330,7 +330,7 @@ static bool retry_round(const struct reduction *round, struct error *err) {
     retry.reduction.rows_read = round->first_row;
     retry.reduction.records_read = 0;
     const struct merge_reading *reading = round->reading;
-    bool applied = (reading->split ? take_part(&retry.reduction, &retry, err)
+    bool applied = (reading->split ? take_bucket(&retry.reduction, &retry, err)
                                    : spool_read(reading->spool, reading->marker, round->staged.spool_receipt,
                                                 retry_record, &retry, err)) &&
                    apply_fallbacks(&retry, err);
@@ -363,8 +363,8 @@ static bool reduce_record(void *context, struct str bytes, struct error *err) {
 
 static bool read_rounds(struct reduction *reduction, struct error *err) {
     const struct merge_reading *reading = reduction->reading;
-    for (; reading->split && reduction->part < reading->split->count; reduction->part++)
-        if (!take_part(reduction, NULL, err) || (reduction->set.count && !end_round(reduction, err))) return false;
+    for (; reading->split && reduction->bucket < reading->split->count; reduction->bucket++)
+        if (!take_bucket(reduction, NULL, err) || (reduction->set.count && !end_round(reduction, err))) return false;
     if (reading->split) return true;
     if (!spool_read(reading->spool, reading->marker, reduction->staged.spool_receipt, reduce_record, reduction, err))
         return reading->is_too_large && *reading->is_too_large;

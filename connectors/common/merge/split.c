@@ -8,10 +8,10 @@
 #include <endian.h>
 #include <stdlib.h>
 
-#define SAMPLES_FOR_A_PART 32
+#define SAMPLES_FOR_A_BUCKET 32
 /* Of a round. The rest allows for the error of the sample. */
-#define PART_PERCENT 75
-/* Enough for long writes to each part. */
+#define BUCKET_PERCENT 75
+/* Enough for long writes to each bucket. */
 #define MOST_WAITING_BYTES ((size_t)16 << 20)
 
 /* Keys are ordered by their first bytes, and then by their hash, so that keys with a long common start spread too. */
@@ -104,18 +104,18 @@ static bool sample_record(void *context, struct str bytes, struct error *err) {
             buffer_append(&splitter->samples, &order, sizeof order);
             /* Even steps could fall in with a pattern of the input. */
             uint64_t noise = hash_bytes((struct str){(char *)&splitter->samples.length, sizeof(size_t)}) % 1000;
-            splitter->until_sample += (0.5 + (double)noise / 1000) * PART_PERCENT / 100 / SAMPLES_FOR_A_PART;
+            splitter->until_sample += (0.5 + (double)noise / 1000) * BUCKET_PERCENT / 100 / SAMPLES_FOR_A_BUCKET;
         }
     }
     return true;
 }
 
-static void choose_parts(struct splitter *splitter) {
+static void choose_buckets(struct splitter *splitter) {
     struct merge_split *split = splitter->split;
     struct key_order *samples = (struct key_order *)splitter->samples.data, *starts = NULL;
     size_t sample_count = splitter->samples.length / sizeof *samples, count = 0;
     if (sample_count) qsort(samples, sample_count, sizeof *samples, compare_orders);
-    for (size_t i = SAMPLES_FOR_A_PART; i < sample_count; i += SAMPLES_FOR_A_PART)
+    for (size_t i = SAMPLES_FOR_A_BUCKET; i < sample_count; i += SAMPLES_FOR_A_BUCKET)
         if (!count || compare_orders(&starts[count - 1], &samples[i]) != 0)
             ARENA_PUSH(splitter->arena, starts, count, samples[i]);
     split->starts = starts;
@@ -130,16 +130,17 @@ static bool sort_record(void *context, struct str bytes, struct error *err) {
     struct splitter *splitter = context;
     if (!read_record(splitter, bytes, err)) return false;
     FOR_EACH_ROW (row, splitter->record.rows->selection) {
-        size_t part = merge_split_find(splitter->split, splitter->key, row, splitter->keys[row]);
-        if (!row_parts_add(&splitter->split->changes, part, splitter->rows_read++, splitter->record.encoded[row], err))
+        size_t bucket = merge_split_find(splitter->split, splitter->key, row, splitter->keys[row]);
+        if (!row_buckets_add(&splitter->split->changes, bucket, splitter->rows_read++, splitter->record.encoded[row],
+                             err))
             return false;
     }
     return true;
 }
 
-struct row_parts merge_split_more(const struct merge_split *split, const struct type *schema, struct arena *arena) {
-    return (struct row_parts){split->changes.overflow, schema,
-                              ARENA_ARRAY(arena, struct overflow_buffer, split->count)};
+struct row_buckets merge_split_more(const struct merge_split *split, const struct type *schema, struct arena *arena) {
+    return (struct row_buckets){split->changes.overflow, schema,
+                                ARENA_ARRAY(arena, struct overflow_buffer, split->count)};
 }
 
 struct merge_split *merge_split_new(const struct merge_reading *reading, struct arena *arena, struct error *err) {
@@ -158,7 +159,7 @@ struct merge_split *merge_split_new(const struct merge_reading *reading, struct 
     }
     struct str receipt = splitter.staged.spool_receipt;
     bool sampled = spool_read(reading->spool, reading->marker, receipt, sample_record, &splitter, err);
-    if (sampled) choose_parts(&splitter);
+    if (sampled) choose_buckets(&splitter);
     buffer_free(&splitter.samples);
     return sampled && spool_read(reading->spool, reading->marker, receipt, sort_record, &splitter, err) ? split : NULL;
 }

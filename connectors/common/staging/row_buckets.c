@@ -1,21 +1,22 @@
 /* A row is its number and its length, as varints, and then its bytes. */
-#include "connectors/common/staging/row_parts.h"
+#include "connectors/common/staging/row_buckets.h"
 
 #include "core/base/varint.h"
 #include "core/data/row_codec.h"
 #include "engine/sink_memory.h"
 
-bool row_parts_add(const struct row_parts *parts, size_t part, uint64_t number, struct str row, struct error *err) {
+bool row_buckets_add(const struct row_buckets *buckets, size_t bucket, uint64_t number, struct str row,
+                     struct error *err) {
     AUTO_BUFFER struct buffer entry = {0};
     char *at = buffer_reserve(&entry, 2 * VARINT_MAX_SIZE + row.length);
     buffer_end_at(&entry, bytes_put(varint_put(varint_put(at, number), row.length), row.data, row.length));
-    return overflow_append(parts->overflow, &parts->buffers[part], buffer_str(&entry), err);
+    return overflow_append(buckets->overflow, &buckets->buffers[bucket], buffer_str(&entry), err);
 }
 
 struct reading {
     const struct type *schema;
     const struct cancel *stopping;
-    row_parts_visitor *visit;
+    row_buckets_visitor *visit;
     void *context;
     struct arena *arena;
 };
@@ -54,9 +55,9 @@ static bool visit_stretch(void *context, struct str bytes, struct error *err) {
     return true;
 }
 
-bool row_parts_read(const struct row_parts *parts, size_t part, const struct cancel *stopping, row_parts_visitor *visit,
-                    void *context, struct error *err) {
+bool row_buckets_read(const struct row_buckets *buckets, size_t bucket, const struct cancel *stopping,
+                      row_buckets_visitor *visit, void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct reading reading = {parts->schema, stopping, visit, context, arena};
-    return overflow_read(parts->overflow, &parts->buffers[part], visit_stretch, &reading, err);
+    struct reading reading = {buckets->schema, stopping, visit, context, arena};
+    return overflow_read(buckets->overflow, &buckets->buffers[bucket], visit_stretch, &reading, err);
 }
