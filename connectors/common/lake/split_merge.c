@@ -30,11 +30,8 @@ struct job {
 
 static struct job job_start(const struct lake_merge *merge) {
     struct job job = {merge, &merge->table, merge->split, arena_new(), arena_new()};
-    const struct merge_shape *shape = &merge->table.shape;
-    struct field *key = ARENA_ARRAY(job.arena, struct field, shape->key_count);
-    for (size_t i = 0; i < shape->key_count; i++) key[i] = shape->schema->fields[shape->key[i]];
-    job.keys = merge_split_more(job.split, type_struct(job.arena, key, shape->key_count), job.arena);
-    job.moved = merge_split_more(job.split, shape->schema, job.arena);
+    job.keys = merge_split_more(job.split, type_struct(job.arena, NULL, 0), job.arena);
+    job.moved = merge_split_more(job.split, merge->table.shape.schema, job.arena);
     return job;
 }
 
@@ -84,10 +81,8 @@ static bool sort_rows(const struct job *job, const struct batch *batch, struct s
         const struct str *encoded =
             whole ? rows_encode(arena, batch->columns, shape->schema->field_count, slice, batch->size, CODEC_EXACT)
                   : keys;
-        FOR_EACH_ROW (row, slice)
-            if (!row_buckets_add(whole ? &job->moved : &job->keys, merge_split_find(job->split, key, row, keys[row]),
-                                 first_number + row, encoded[row], err))
-                return false;
+        const uint32_t *chosen = merge_split_find(job->split, arena, key, slice, keys);
+        if (!row_buckets_add(whole ? &job->moved : &job->keys, slice, chosen, encoded, first_number, err)) return false;
     }
     return true;
 }
@@ -132,14 +127,19 @@ static bool note_changed(void *context, struct row_record *record, const uint64_
 
 static bool note_matches(void *context, struct row_record *keys, const uint64_t *numbers, struct arena *arena,
                          struct error *err) {
-    (void)arena;
     const struct matching *matching = context;
     const struct job *job = matching->job;
-    FOR_EACH_ROW (row, keys->rows->selection) {
-        uint64_t place = numbers[row] & ((UINT64_C(1) << ROW_BITS) - 1);
-        if (name_index_has(&matching->changed, keys->encoded[row]) &&
-            !overflow_append(job->keys.overflow, &job->files[numbers[row] >> ROW_BITS]->rows,
-                             (struct str){(char *)&place, sizeof place}, err))
+    uint32_t count = keys->rows->size;
+    uint64_t *places = arena_alloc(arena, count * sizeof *places);
+    /* The keys of one file mostly follow one another. */
+    for (uint32_t row = 0; row < count;) {
+        uint64_t file = numbers[row] >> ROW_BITS;
+        size_t found = 0;
+        for (; row < count && numbers[row] >> ROW_BITS == file; row++)
+            if (name_index_has(&matching->changed, keys->encoded[row]))
+                places[found++] = numbers[row] & ((UINT64_C(1) << ROW_BITS) - 1);
+        if (!overflow_append(job->keys.overflow, &job->files[file]->rows,
+                             (struct str){(char *)places, found * sizeof *places}, err))
             return false;
     }
     return true;

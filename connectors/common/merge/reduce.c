@@ -79,7 +79,11 @@ static void make_room(struct change_set *set) {
     set->changes = mem_resize(set->changes, set->table_size / 2 * sizeof(*set->changes));
     set->table = mem_resize(set->table, set->table_size * sizeof(*set->table));
     memset(set->table, 0xff, set->table_size * sizeof(*set->table));
-    for (uint32_t i = 0; i < set->count; i++) *table_cell(set, set->changes[i].key, set->changes[i].hash) = i;
+    for (uint32_t i = 0; i < set->count; i++) {
+        size_t at = set->changes[i].hash;
+        while (set->table[at & (set->table_size - 1)] != NO_ROW) at++;
+        set->table[at & (set->table_size - 1)] = i;
+    }
 }
 
 static void empty_set(struct change_set *set) {
@@ -89,10 +93,20 @@ static void empty_set(struct change_set *set) {
     *set = (struct change_set){.arena = set->arena, .chains = {set->arena, set->chains.column_count}};
 }
 
+/* The hash of each of the rows' keys, by slot. Their cells are on their way into the cache. */
+static const uint64_t *hash_keys(const struct change_set *set, struct arena *arena, const struct str *keys,
+                                 struct selection rows, uint32_t size) {
+    uint64_t *hashes = arena_alloc(arena, size * sizeof *hashes);
+    FOR_EACH_ROW (row, rows) {
+        hashes[row] = hash_bytes(keys[row]);
+        if (set->table) __builtin_prefetch(&set->table[hashes[row] & (set->table_size - 1)]);
+    }
+    return hashes;
+}
+
 /* The key's winning change so far. For a new key it has no `bytes`. */
-static struct change *change_of(struct change_set *set, struct str key) {
+static struct change *change_of(struct change_set *set, struct str key, uint64_t hash) {
     make_room(set);
-    uint64_t hash = hash_bytes(key);
     uint32_t *cell = table_cell(set, key, hash);
     if (*cell == NO_ROW) {
         *cell = set->count++;
@@ -224,16 +238,17 @@ static void take_rows(struct reduction *reduction, const struct row_record *reco
     uint8_t *const *unchanged = unchanged_find(arena, &staged->shape, rows);
     set->has_partial |= unchanged != NULL;
 
+    const uint64_t *hashes = hash_keys(set, arena, keys, rows->selection, rows->size);
     struct trace trace = {.bytes.arena = arena};
     struct arena *lasting = retry ? retry->arena : set->arena;
     FOR_EACH_ROW (row, rows->selection) {
         uint64_t number = numbers ? numbers[row] : reduction->rows_read + row;
-        struct change *change = retry ? retry_add(retry, keys[row], number) : change_of(set, keys[row]);
+        struct change *change = retry ? retry_add(retry, keys[row], number) : change_of(set, keys[row], hashes[row]);
         if (!change) continue;
         if (change->bytes) row_decode(arena, change->bytes, best, count, 0);
         if (change->bytes && !change->is_partial && columns_compare(ours, row, best, 0, count) < 0) continue;
         struct change_parts parts = {number, sequences[row], record->encoded[row]};
-        trace_row(&trace, record->provenance, row, lasting, &parts);
+        if (record->provenance.length) trace_row(&trace, record->provenance, row, lasting, &parts);
         if (unchanged && unchanged[row])
             parts.unchanged = (struct str){(char *)unchanged[row], set->chains.column_count};
         if (change->bytes && (change->is_partial || parts.unchanged.length))
@@ -302,7 +317,7 @@ static bool apply_fallbacks(struct retry *retry, struct error *err) {
             const struct change *change = fallback_next(&keys[i]);
             if (!change) continue;
             keys[set->count] = keys[i];
-            *change_of(set, change->key) = *change;
+            *change_of(set, change->key, change->hash) = *change;
             set->has_partial |= change->is_partial;
         }
         if (set->count && !apply_set(&retry->reduction, err)) return false;
@@ -411,8 +426,9 @@ uint32_t *merge_find(const struct merge_round *round, struct arena *arena, struc
     uint32_t *slots = arena_alloc(arena, size * sizeof(*slots));
     memset(slots, 0xff, size * sizeof(*slots));
     const struct str *keys = rows_encode(arena, key, round->shape.key_count, rows, size, CODEC_KEY);
+    const uint64_t *hashes = hash_keys(round->set, arena, keys, rows, size);
     FOR_EACH_ROW (row, rows) {
-        uint32_t slot = *table_cell(round->set, keys[row], hash_bytes(keys[row]));
+        uint32_t slot = *table_cell(round->set, keys[row], hashes[row]);
         if (slot != NO_ROW && !round->set->stale[slot]) slots[row] = slot;
     }
     return slots;

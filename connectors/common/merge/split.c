@@ -16,38 +16,48 @@
 
 /* Keys are ordered by their first bytes, and then by their hash, so that keys with a long common start spread too. */
 struct key_order {
-    char start[24];
-    uint64_t hash;
+    uint64_t words[4]; /* The last is the hash. */
 };
 
 static struct key_order order_of(struct column *const *key, size_t count, uint32_t row, struct str encoded) {
-    struct key_order order = {.hash = hash_bytes(encoded)};
-    for (size_t i = 0, used = 0; i < count && used < sizeof order.start; i++) {
+    struct key_order order = {0};
+    char *start = (char *)order.words;
+    const size_t last = COUNT_OF(order.words) - 1, room = last * sizeof *order.words;
+    for (size_t i = 0, used = 0; i < count && used < room; i++) {
         enum layout layout = key[i]->type->layout;
         int64_t number = layout == LAYOUT_I64    ? key[i]->i64[row]
                          : layout == LAYOUT_I128 ? (int64_t)MAX(INT64_MIN, MIN(key[i]->i128[row], INT64_MAX))
                                                  : 0;
         uint64_t ordered = htobe64((uint64_t)number ^ UINT64_C(1) << 63);
         struct str bytes = layout == LAYOUT_STR ? key[i]->str[row] : (struct str){(char *)&ordered, sizeof ordered};
-        bytes_put(order.start + used, bytes.data, MIN(bytes.length, sizeof order.start - used));
+        bytes_put_short(start + used, bytes.data, MIN(bytes.length, room - used));
         used += bytes.length + (layout == LAYOUT_STR);
     }
+    for (size_t i = 0; i < last; i++) order.words[i] = be64toh(order.words[i]);
+    order.words[last] = hash_bytes(encoded);
     return order;
 }
 
-static int compare_orders(const void *a, const void *b) { return memcmp(a, b, sizeof(struct key_order)); }
+static bool is_before(const struct key_order *a, const struct key_order *b) {
+    size_t i = 0;
+    while (UNLIKELY(a->words[i] == b->words[i]) && i + 1 < COUNT_OF(a->words)) i++;
+    return a->words[i] < b->words[i];
+}
 
-size_t merge_split_find(const struct merge_split *split, struct column *const *key, uint32_t row, struct str encoded) {
-    struct key_order order = order_of(key, split->key_count, row, encoded);
-    size_t low = 0;
-    for (size_t high = split->count - 1; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (compare_orders(&order, &split->starts[middle]) < 0)
-            high = middle;
-        else
-            low = middle + 1;
+static int compare_orders(const void *a, const void *b) { return is_before(b, a) - is_before(a, b); }
+
+uint32_t *merge_split_find(const struct merge_split *split, struct arena *arena, struct column *const *key,
+                           struct selection rows, const struct str *encoded) {
+    uint32_t *buckets = arena_alloc(arena, rows.count * sizeof *buckets);
+    FOR_EACH_ROW (row, rows) {
+        struct key_order order = order_of(key, split->key_count, row, encoded[row]);
+        size_t low = 0;
+        /* No branch, since keys may come at random. */
+        for (size_t left = split->count, half; (half = left / 2); left -= half)
+            low += half * !is_before(&order, &split->starts[low + half - 1]);
+        buckets[row_index] = (uint32_t)low;
     }
-    return low;
+    return buckets;
 }
 
 struct splitter {
@@ -129,17 +139,15 @@ static void choose_buckets(struct splitter *splitter) {
 static bool sort_record(void *context, struct str bytes, struct error *err) {
     struct splitter *splitter = context;
     if (!read_record(splitter, bytes, err)) return false;
-    FOR_EACH_ROW (row, splitter->record.rows->selection) {
-        size_t bucket = merge_split_find(splitter->split, splitter->key, row, splitter->keys[row]);
-        if (!row_buckets_add(&splitter->split->changes, bucket, splitter->rows_read++, splitter->record.encoded[row],
-                             err))
-            return false;
-    }
-    return true;
+    struct selection rows = splitter->record.rows->selection;
+    const uint32_t *chosen = merge_split_find(splitter->split, splitter->scratch, splitter->key, rows, splitter->keys);
+    uint64_t first_number = splitter->rows_read;
+    splitter->rows_read += rows.count;
+    return row_buckets_add(&splitter->split->changes, rows, chosen, splitter->record.encoded, first_number, err);
 }
 
 struct row_buckets merge_split_more(const struct merge_split *split, const struct type *schema, struct arena *arena) {
-    return (struct row_buckets){split->changes.overflow, schema,
+    return (struct row_buckets){split->changes.overflow, schema, split->count,
                                 ARENA_ARRAY(arena, struct overflow_buffer, split->count)};
 }
 

@@ -23,5 +23,7 @@ struct merge_split {
 struct merge_split *merge_split_new(const struct merge_reading *reading, struct arena *arena, struct error *err);
 /* More buckets for rows of `schema`, in `arena`. Clear them before that goes, unless it is the split's own. */
 struct row_buckets merge_split_more(const struct merge_split *split, const struct type *schema, struct arena *arena);
-/* Any thread: the bucket of a row of the key's columns. `encoded` is that row by CODEC_KEY. */
-size_t merge_split_find(const struct merge_split *split, struct column *const *key, uint32_t row, struct str encoded);
+/* Any thread: the bucket of each of `rows`, in their order. `encoded` has each slot of the key's columns by CODEC_KEY.
+ */
+uint32_t *merge_split_find(const struct merge_split *split, struct arena *arena, struct column *const *key,
+                           struct selection rows, const struct str *encoded);

@@ -5,12 +5,24 @@
 #include "core/data/row_codec.h"
 #include "engine/sink_memory.h"
 
-bool row_buckets_add(const struct row_buckets *buckets, size_t bucket, uint64_t number, struct str row,
-                     struct error *err) {
-    AUTO_BUFFER struct buffer entry = {0};
-    char *at = buffer_reserve(&entry, 2 * VARINT_MAX_SIZE + row.length);
-    buffer_end_at(&entry, bytes_put(varint_put(varint_put(at, number), row.length), row.data, row.length));
-    return overflow_append(buckets->overflow, &buckets->buffers[bucket], buffer_str(&entry), err);
+bool row_buckets_add(const struct row_buckets *buckets, struct selection rows, const uint32_t *chosen,
+                     const struct str *encoded, uint64_t first_number, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct selection *groups = selection_split(arena, rows, chosen, buckets->count);
+    for (size_t bucket = 0, mark = arena_used(arena); bucket < buckets->count; bucket++) {
+        size_t size = 0;
+        FOR_EACH_ROW (row, groups[bucket]) size += (size_t)2 * VARINT_MAX_SIZE + encoded[row].length;
+        if (!size) continue;
+        char *start = arena_alloc(arena, size), *at = start;
+        FOR_EACH_ROW (row, groups[bucket])
+            at = bytes_put_short(varint_put(varint_put(at, first_number + row), encoded[row].length), encoded[row].data,
+                                 encoded[row].length);
+        if (!overflow_append(buckets->overflow, &buckets->buffers[bucket], (struct str){start, (size_t)(at - start)},
+                             err))
+            return false;
+        arena_rewind(arena, mark);
+    }
+    return true;
 }
 
 struct reading {
@@ -39,7 +51,7 @@ static struct row_record take_rows(const struct reading *reading, struct str *by
     struct batch *rows = batch_new(arena, schema, count);
     for (size_t i = 0; i < schema->field_count; i++)
         rows->columns[i] = column_new(arena, schema->fields[i].type, count);
-    for (uint32_t row = 0; row < count; row++)
+    for (uint32_t row = 0; schema->field_count && row < count; row++)
         row_decode(arena, encoded[row].data, rows->columns, schema->field_count, row);
     return (struct row_record){rows, encoded};
 }

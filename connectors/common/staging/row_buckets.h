@@ -6,13 +6,17 @@
 
 struct row_buckets {
     struct overflow *overflow;
-    const struct type *schema;
+    const struct type *schema; /* Without fields, the rows are read undecoded. */
+    size_t count;
     struct overflow_buffer *buffers; /* One for each bucket. They must outlive the overflow, or be cleared. */
 };
 
-/* Any thread. `row` is in core/data/row_codec.h's form, and `number` is the caller's own. */
-bool row_buckets_add(const struct row_buckets *buckets, size_t bucket, uint64_t number, struct str row,
-                     struct error *err);
+/*
+ * Any thread. The i-th of `rows` goes to bucket chosen[i], as number `first_number` plus its slot. `encoded` has each
+ * slot in core/data/row_codec.h's form.
+ */
+bool row_buckets_add(const struct row_buckets *buckets, struct selection rows, const uint32_t *chosen,
+                     const struct str *encoded, uint64_t first_number, struct error *err);
 
 /* `record` has no provenance, and `numbers` has one for each of its rows. `arena` is reset after the call. */
 typedef bool row_buckets_visitor(void *context, struct row_record *record, const uint64_t *numbers, struct arena *arena,
