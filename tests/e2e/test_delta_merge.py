@@ -241,6 +241,17 @@ def test_several_rounds_rewrite_only_the_files_with_their_keys_and_none_if_every
     assert live_files(ws / "out") == second and metrics(ws / "out") == [0, 0, 0]
 
 
+@pytest.mark.parametrize("change_feed", [False, True])
+def test_several_rounds_that_only_insert_are_an_append(ws, change_feed):
+    append(ws, [row(1, v=5), row(2, v=5)])
+    first = set(live_files(ws / "out"))
+    ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE, change_feed=change_feed))
+    add_batch(ws, [row(1, "late", 4), *filler(range(10, 3000))])
+    assert first < set(live_files(ws / "out")) == set(data_files(ws / "out"))
+    assert table_rows(ws / "out") == [row(1, v=5), row(2, v=5), *filler(range(10, 3000))]
+    assert metrics(ws / "out") == [2990, 0, 0]
+
+
 def test_rows_stay_when_all_changes_of_their_round_lose_against_a_hidden_sequence(ws):
     ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE | {"except": "v, gone"}))
     write_batch(ws, filler(range(3000)))

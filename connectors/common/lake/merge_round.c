@@ -225,10 +225,10 @@ static bool insert_rows(const struct output *output, struct error *err) {
     return true;
 }
 
-struct merge_writers merge_writers_new(const struct merge_table *table, size_t task_count, bool removes_files) {
+struct merge_writers merge_writers_new(const struct merge_table *table, struct room room, bool removes_files) {
     struct storage *storage = table->whole.storage;
     bool has_feed = table->feed_layout && removes_files;
-    struct room room = room_part(lake_task_room(storage, table->context->pool, task_count), 1 + has_feed);
+    room = room_part(room, 1 + has_feed);
     return (struct merge_writers){lake_writer_new(storage, table->layout, room),
                                   has_feed ? lake_writer_new(storage, table->feed_layout, room) : NULL};
 }
@@ -247,8 +247,8 @@ void merge_writers_free(struct merge_writers *writers) {
 /* A task for each bin, and one for the inserts. */
 static bool write_files(void *context, size_t index, struct lake_files *out, struct error *err) {
     const struct round_job *job = context;
-    CLEANUP(merge_writers_free)
-    struct merge_writers writers = merge_writers_new(job->table, job->bins.count + 1, job->bins.count > 0);
+    struct room room = lake_task_room(job->table->whole.storage, job->table->context->pool, job->bins.count + 1);
+    CLEANUP(merge_writers_free) struct merge_writers writers = merge_writers_new(job->table, room, job->bins.count > 0);
     struct output output = {job, writers};
     return (index < job->bins.count ? rewrite_bin(&output, job->bins.items[index], err) : insert_rows(&output, err)) &&
            merge_writers_finish(job->table, writers, out, err);
@@ -312,7 +312,8 @@ static bool visit_moved(const struct round_job *job, const struct row_buckets *m
 
 bool merge_round_apply_to_moved(const struct merge_table *table, const struct merge_round *round,
                                 const struct batch *changes, const struct row_buckets *moved,
-                                struct merge_writers writers, struct merge_counts *counts, struct error *err) {
+                                struct merge_writers writers, struct lake_writer *inserts, struct merge_counts *counts,
+                                struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct round_job job = job_of(table, round, changes, counts, arena);
     struct merge_file found = {.hits.arena = arena};
@@ -321,5 +322,6 @@ bool merge_round_apply_to_moved(const struct merge_table *table, const struct me
         return false;
     struct output output = {&job, writers};
     start_hits(&output, &found.hits);
-    return visit_moved(&job, moved, rewrite_rows, &output, err) && insert_rows(&output, err);
+    return visit_moved(&job, moved, rewrite_rows, &output, err) &&
+           insert_rows(&(struct output){&job, {inserts, writers.feed}}, err);
 }

@@ -42,17 +42,17 @@ struct merge_writers {
     struct lake_writer *data, *feed; /* The second may be NULL. */
 };
 
-/*
- * For one of `task_count` tasks. A commit that removes no file needs none for the feed, since readers then take the
- * added rows as inserts.
- */
-struct merge_writers merge_writers_new(const struct merge_table *table, size_t task_count, bool removes_files);
+/* A commit that removes no file needs none for the feed, since readers then take the added rows as inserts. */
+struct merge_writers merge_writers_new(const struct merge_table *table, struct room room, bool removes_files);
 bool merge_writers_finish(const struct merge_table *table, struct merge_writers writers, struct lake_files *out,
                           struct error *err);
 void merge_writers_free(struct merge_writers *writers);
 
-/* For a round of a split: the table's rows with its keys are in its bucket of `moved`. Those that stay are written too.
+/*
+ * For a round of a split: the table's rows with its keys are in its bucket of `moved`. Those that stay are written too.
+ * New rows go to `inserts`, in place of writers.data.
  */
 bool merge_round_apply_to_moved(const struct merge_table *table, const struct merge_round *round,
                                 const struct batch *changes, const struct row_buckets *moved,
-                                struct merge_writers writers, struct merge_counts *counts, struct error *err);
+                                struct merge_writers writers, struct lake_writer *inserts, struct merge_counts *counts,
+                                struct error *err);

@@ -237,6 +237,7 @@ static bool rewrite_files(struct job *job, struct lake_merge *merge, struct erro
 struct rounds {
     const struct job *job;
     struct merge_writers writers;
+    struct lake_writer *inserts;
     struct merge_counts *counts;
 };
 
@@ -246,8 +247,8 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     const struct job *job = rounds->job;
     AUTO_ARENA struct arena *arena = arena_new();
     const struct batch *changes = lake_conform(arena, round->changes, job->table->layout->type);
-    bool applied =
-        merge_round_apply_to_moved(job->table, round, changes, &job->moved, rounds->writers, rounds->counts, err);
+    bool applied = merge_round_apply_to_moved(job->table, round, changes, &job->moved, rounds->writers, rounds->inserts,
+                                              rounds->counts, err);
     row_buckets_clear(&job->moved, round->bucket);
     return applied;
 }
@@ -258,15 +259,33 @@ static bool put_back(void *writer, struct row_record *record, const uint64_t *nu
     return lake_writer_add_rows(writer, NULL, record->rows, record->rows->selection, arena, err);
 }
 
+/* A batch that changes none of the table's rows is an append, which a reader without the feed can follow. */
+static void keep_old_files(struct lake_merge *merge) {
+    lake_discard(merge->table.whole.storage, &merge->added);
+    merge->added.count = merge->removed.count = 0;
+}
+
+static bool finish_rewrite(const struct job *job, struct merge_writers writers, struct lake_files *out,
+                           struct error *err) {
+    const struct cancel *stopping = job->table->context->stopping;
+    /* A bucket has had no round if all its changes lost against the checkpoint's history. */
+    for (size_t bucket = 0; bucket < job->split->count; bucket++)
+        if (!row_buckets_read(&job->moved, bucket, stopping, put_back, writers.data, err)) return false;
+    return merge_writers_finish(job->table, writers, out, err);
+}
+
 static bool apply_changes(const struct job *job, struct lake_merge *merge, const struct merge_reading *changes,
                           struct error *err) {
     const struct merge_table *table = job->table;
-    CLEANUP(merge_writers_free) struct merge_writers writers = merge_writers_new(table, 1, merge->removed.count > 0);
-    if (!merge_read(changes, apply_round, &(struct rounds){job, writers, &merge->counts}, err)) return false;
-    /* A bucket has had no round if all its changes lost against the checkpoint's history. */
-    for (size_t bucket = 0; bucket < job->split->count; bucket++)
-        if (!row_buckets_read(&job->moved, bucket, table->context->stopping, put_back, writers.data, err)) return false;
-    return merge_writers_finish(table, writers, &merge->added, err);
+    struct room room = room_part(lake_task_room(table->whole.storage, NULL, 1), merge->removed.count ? 2 : 1);
+    CLEANUP(merge_writers_free) struct merge_writers writers = merge_writers_new(table, room, merge->removed.count > 0);
+    AUTO_LAKE_WRITER struct lake_writer *inserts = lake_writer_new(table->whole.storage, table->layout, room);
+    if (!merge_read(changes, apply_round, &(struct rounds){job, writers, inserts, &merge->counts}, err)) return false;
+    if (!merge->counts.updated && !merge->counts.deleted)
+        keep_old_files(merge);
+    else if (!finish_rewrite(job, writers, &merge->added, err))
+        return false;
+    return lake_writer_finish(inserts, table->context->pool, &merge->added, err);
 }
 
 bool split_merge_run(struct lake_merge *merge, struct merge_reading changes, struct error *err) {
@@ -275,12 +294,6 @@ bool split_merge_run(struct lake_merge *merge, struct merge_reading changes, str
     changes.split = merge->split = merge_split_new(&changes, merge->arena, err);
     if (!merge->split) return false;
     CLEANUP(job_end) struct job job = job_start(merge);
-    if (!table->schema->format->list_files(table->storage, merge->version, consider, &job, err) ||
-        !find_rows(&job, err) || !rewrite_files(&job, merge, err) || !apply_changes(&job, merge, &changes, err))
-        return false;
-    if (merge->counts.inserted || merge->counts.updated || merge->counts.deleted) return true;
-    /* Without files for the feed, its readers would take the rewritten rows for changes. */
-    lake_discard(table->storage, &merge->added);
-    merge->added.count = merge->removed.count = 0;
-    return true;
+    return table->schema->format->list_files(table->storage, merge->version, consider, &job, err) &&
+           find_rows(&job, err) && rewrite_files(&job, merge, err) && apply_changes(&job, merge, &changes, err);
 }
