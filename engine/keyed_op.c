@@ -34,7 +34,7 @@ static bool spill_if_short(struct state_shard *shard, struct error *err) {
     return true;
 }
 
-static bool apply_in_shard(struct op *op, struct piece *piece, struct keyed_rows *rows, unsigned index) {
+static bool apply_in_shard(struct op *op, struct piece *piece, struct keyed_rows *rows, unsigned index, size_t mark) {
     struct state_shard *shard = keyed_state_shard(op->run->state, index);
     for (uint32_t first = rows->starts[index], count; first < rows->starts[index + 1]; first += count) {
         count = (uint32_t)MIN(rows->starts[index + 1] - first, state_keys_at_once(shard));
@@ -42,7 +42,8 @@ static bool apply_in_shard(struct op *op, struct piece *piece, struct keyed_rows
         bool *created = arena_alloc(piece->arena, count * sizeof(*created));
         struct shard_work work = {shard, rows, rows->keys + first, rows->tags + first, entries, created, count};
         if (!state_upsert(shard, work.keys, count, rows->new_length, entries, created, piece->err) ||
-            !op->type->keyed->apply(op, piece, &work) || !spill_if_short(shard, piece->err))
+            !op->type->keyed->apply(op, piece, &work) || !spill_if_short(shard, piece->err) ||
+            !op_reclaim(op, piece, mark))
             return false;
     }
     return true;
@@ -50,16 +51,16 @@ static bool apply_in_shard(struct op *op, struct piece *piece, struct keyed_rows
 
 bool keyed_drain(struct op *op, struct piece *piece, bool last) {
     if (last && op_park_if_early(op, piece)) return true;
-    size_t count;
+    size_t count, mark = arena_used(piece->arena);
     void **items = op_take_deferred(op, piece, &count);
     for (unsigned shard = 0; shard < op->run->shard_count; shard++) {
         if (!piece_await(piece, &op->run->turns[shard], piece->number)) return false;
         for (size_t i = 0; i < count; i++)
-            if (!apply_in_shard(op, piece, items[i], shard)) return false;
+            if (!apply_in_shard(op, piece, items[i], shard, mark)) return false;
         if (last) turn_pass(&op->run->turns[shard]);
     }
     for (size_t i = 0; i < count && op->type->keyed->applied; i++)
-        if (!op->type->keyed->applied(op, piece, items[i])) return false;
+        if (!op->type->keyed->applied(op, piece, items[i]) || !op_reclaim(op, piece, mark)) return false;
     return true;
 }
 

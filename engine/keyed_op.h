@@ -43,7 +43,8 @@ struct due_entries {
 };
 
 struct keyed_type {
-    /* No other thread uses the shard meanwhile, and its keys arrive in source order. */
+    /* No other thread uses the shard meanwhile, and its keys arrive in source order. Emitted rows hold no view of
+     * state. */
     bool (*apply)(struct op *op, struct piece *piece, const struct shard_work *work);
     /* Optional: called once every shard has applied the rows. Several pieces may be in it at once. */
     bool (*applied)(struct op *op, struct piece *piece, struct keyed_rows *rows);

@@ -50,6 +50,11 @@ CASES = {
         pairs(f"{NEAR} AND b.id > a.id", "LEFT JOIN", value="length(a.pad)"),
         (400_000, 400_000 * 256),
     ),
+    "a few partners for each of many keys": (
+        events(60_000, "i % 900", LONG),
+        pairs("true", right="(SELECT k, repeat(pad, 3) AS pad FROM events WHERE id < 7200)"),
+        (480_000, 480_000 * 1024),
+    ),
     "each row with each": (events(700, 1, LONG), pairs("a.id + b.id >= 0"), (490_000, 490_000 * 512)),
 }
 
