@@ -4,11 +4,8 @@
  */
 #include "engine/operators/aggregate/sessions.h"
 
-/* A page that outgrows this is cut into pages of STATE_PAGE_BYTES. */
-#define MOST_BYTES (2 * STATE_PAGE_BYTES)
-
 static bool is_too_large(const struct state_entry *entry) {
-    return entry->value_length > MOST_BYTES && group_header(entry)->count > 1;
+    return entry->value_length > MOST_SESSIONS_BYTES && group_header(entry)->count > 1;
 }
 
 static uint32_t sessions_for_a_page(const struct state_entry *entry) {
@@ -58,15 +55,20 @@ bool sessions_page_if_large(const struct aggregate_op *self, struct state_entry 
     return true;
 }
 
-/* A window that reaches into later pages may join their sessions with this page's, so they become one page. */
-static bool absorb_pages_until(const struct groups *groups, const struct page_list *list, struct page_place *place,
-                               struct state_entry *page, int64_t end_us, const struct heap *heap) {
-    while (place->has_next && place->next.time_us <= end_us) {
+/*
+ * A window that reaches into later pages may join their sessions with this page's, so they become one page. Joining as
+ * it goes keeps that small, however many they are.
+ */
+static bool absorb_pages(const struct groups *groups, const struct page_list *list, struct page_place *place,
+                         struct state_entry **page, struct window_bounds window, const struct heap *heap) {
+    while (place->has_next && place->next.time_us <= window.end_us) {
         struct state_entry *next;
-        if (!page_open(list, place->next, &next, heap->err)) return false;
-        if (!make_ready(groups, next, heap)) return false;
-        groups_append(groups, page, next, 0, group_header(next)->count, heap);
-        if (!page_remove(list, next, heap->err) || !pages_locate(list, place->page, place, heap->err)) return false;
+        if (!page_open(list, place->next, &next, heap->err) || !make_ready(groups, next, heap)) return false;
+        groups_append(groups, *page, next, 0, group_header(next)->count, heap);
+        if (!sessions_cover(groups, *page, &window, heap) || !page_remove(list, next, heap->err) ||
+            !state_spill_if_short(list->shard, heap->err) || !pages_locate(list, place->page, place, heap->err) ||
+            !page_open(list, place->page, page, heap->err) || !make_ready(groups, *page, heap))
+            return false;
     }
     return true;
 }
@@ -83,8 +85,7 @@ bool sessions_add_to_pages(const struct aggregate_op *self, const struct state_e
         !page_open(&list, place.page, &page, heap->err))
         return false;
     if (!make_ready(groups, page, &pages)) return false;
-    if (!absorb_pages_until(groups, &list, &place, page, window.end_us, &pages) ||
-        !sessions_cover(groups, page, &window, &pages))
+    if (!absorb_pages(groups, &list, &place, &page, window, &pages) || !sessions_cover(groups, page, &window, &pages))
         return false;
     struct cell cell = session_cell(groups, page, window, row);
     if (!groups_update(groups, prepared->inputs, &cell, 1, &pages)) return false;

@@ -244,6 +244,12 @@ static bool apply_some(const struct aggregate_op *self, const struct shard_work 
 }
 
 static bool session_apply(const struct aggregate_op *self, const struct shard_work *work, const struct heap *heap) {
+    /* In a checkpoint of format 1 an entry may have any size, and then has no room to grow. */
+    for (uint32_t i = 0; i < work->count; i++)
+        if (UNLIKELY(work->entries[i]->value_length > MOST_SESSIONS_BYTES) &&
+            !(groups_open(&self->groups, work->entries[i], work->created[i], first_room(&self->groups), heap) &&
+              sessions_page_if_large(self, work->entries[i], heap)))
+            return false;
     for (uint32_t first = 0; first < work->count; first += ROWS_AT_ONCE)
         if (!apply_some(self, work, first, MIN(first + ROWS_AT_ONCE, work->count), heap)) return false;
     return true;

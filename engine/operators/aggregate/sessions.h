@@ -4,6 +4,9 @@
 #include "engine/operators/aggregate/aggregate.h"
 #include "state/pages.h"
 
+/* An entry or a page that outgrows this is cut into pages of STATE_PAGE_BYTES. */
+#define MOST_SESSIONS_BYTES (2 * STATE_PAGE_BYTES)
+
 static inline struct window_bounds *session_at(const struct groups *groups, const struct state_entry *entry,
                                                uint32_t index) {
     return (void *)(entry->value + groups_cell_offset(groups, index));
