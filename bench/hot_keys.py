@@ -42,6 +42,7 @@ def grouped(window: str, value: str) -> Spec:
 
 FOREVER = "window(ts, '100000 days')"
 NEAR = "b.ts BETWEEN a.ts AND a.ts + INTERVAL 5 SECONDS"
+WIDE = "b.ts BETWEEN a.ts AND a.ts + INTERVAL 1000 DAYS"
 # Each gives a column `n` whose sum is the count of rows.
 STEPS: dict[str, Spec] = {
     "deduplicate": {"from": "events", "steps": [{"deduplicate": {"by": ["k", "ts"]}}, {"select": "1 AS n"}]},
@@ -54,6 +55,7 @@ STEPS: dict[str, Spec] = {
     "session list": grouped("session_window(ts, '15 seconds')", "size(collect_list(id))"),
     "join": {"sql": f"SELECT 1 AS n FROM events a JOIN events b ON a.k = b.k AND {NEAR}"},
     "outer join": {"sql": f"SELECT 1 AS n FROM events a LEFT JOIN events b ON a.k = b.k AND {NEAR} AND b.id > 9"},
+    "semi join": {"sql": "SELECT 1 AS n FROM events a LEFT SEMI JOIN events b ON a.k = b.k AND " + WIDE},
     "limit": {"sql": "SELECT 1 AS n FROM events LIMIT 2000000000"},
 }
 

@@ -13,6 +13,10 @@ BEFORE_CLOCKS_CHANGE = 1_774_746_000 - 100_000  # Paris goes to summer time 100,
 PARIS = ZoneInfo("Europe/Paris")
 
 
+def by_the_clock(seconds):
+    return seconds + (7200 if seconds >= BEFORE_CLOCKS_CHANGE + 100_000 else 3600)
+
+
 def next_day_in_paris(seconds):
     return (datetime.fromtimestamp(seconds, PARIS) + timedelta(days=1)).timestamp()
 
@@ -20,7 +24,12 @@ def next_day_in_paris(seconds):
 # Each row has a time `ts`, and a number `n` and a date `day` that are made from it.
 CONDITIONS = {
     "r.ts BETWEEN l.ts AND l.ts + INTERVAL 200 SECONDS": lambda a, b: 0 <= b - a <= 200,
-    "l.ts - INTERVAL 300 SECONDS < r.ts AND r.ts - l.ts < INTERVAL -100 SECONDS": lambda a, b: -300 < b - a < -100,
+    "l.ts - INTERVAL 300 SECONDS < r.ts AND r.ts - l.ts < INTERVAL -100 SECONDS": lambda a, b: (
+        b > a - 300 and by_the_clock(b) - by_the_clock(a) < -100
+    ),
+    "r.ts - l.ts BETWEEN INTERVAL 3600 SECONDS AND INTERVAL 3900 SECONDS": (
+        lambda a, b: 3600 <= by_the_clock(b) - by_the_clock(a) <= 3900
+    ),
     "abs(unix_timestamp(l.ts) - unix_timestamp(r.ts)) <= 100": lambda a, b: abs(b - a) <= 100,
     "CAST(r.ts AS BIGINT) - 100 <= CAST(l.ts AS BIGINT) AND unix_millis(l.ts) <= unix_millis(r.ts)": (
         lambda a, b: 0 <= b - a <= 100
@@ -151,3 +160,17 @@ def test_the_sessions_of_one_key_merge_across_pages(ws, order, collects):
     run_in_parts(ws, rng, copy_pipeline("id INT, k INT, ts TIMESTAMP, gap INT", steps, watermark), {"in": rows})
     want = [{name: value for name, value in row.items() if collects or name != "ids"} for row in sessions_of(rows)]
     assert len(want) > 3000 and unordered(ws.output()) == unordered(want)
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_one_long_gap_joins_the_sessions_of_many_pages(ws, limit):
+    rows = [{"id": id, "k": 1, "ts": 10**9 + 10 * id, "gap": 3} for id in range(20_000)]
+    compute = ["count(*) AS n", "first(id) AS id", "size(collect_set(id)) AS ids"]
+    steps = [{"aggregate": {"by": ["k", "session_window(ts, gap || ' seconds')"], "compute": compute}}]
+    watermark = {"watermark": {"column": "ts", "delay": "30 days"}}
+    schema = "id INT, k INT, ts TIMESTAMP, gap INT"
+    ws.pipeline(copy_pipeline(schema, [*steps, {"select": "n, id, ids"}], watermark, memory_limit=limit))
+    ws.write("in/1.json", [*rows, {"id": -1, "k": 1, "ts": 10**9 + 15, "gap": 199_970}])
+    ws.run("--flush")
+    alone = [{"n": 1, "id": id, "ids": 1} for id in (0, 1, 19_999)]
+    assert unordered(ws.output()) == unordered([*alone, {"n": 19_998, "id": -1, "ids": 19_998}])

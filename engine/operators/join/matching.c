@@ -7,6 +7,8 @@
 
 /* Of the rows in the pairs that are gathered, counted once for each pair. */
 #define MOST_PAIRED_BYTES ((size_t)1 << 20)
+/* How many candidates the left row of a semi join gets before its first test. */
+#define FIRST_TRIES 16
 
 /* A stored row, by where it is. That holds until its page is split or spilled. */
 struct row_address {
@@ -34,7 +36,7 @@ struct matcher {
     const struct arrivals *arrivals;
     size_t arena_mark;
     struct candidate *candidates;
-    uint32_t count;
+    uint32_t count, most; /* `most` is for one flush. */
     size_t bytes;
 
     /* The row that is being matched. */
@@ -44,13 +46,14 @@ struct matcher {
     struct span_of_times range;
     int other_order_cell;
     enum when_full when_full;
-    bool is_over; /* The search has ended early. */
+    bool is_over;  /* The search has ended early. */
+    bool is_spent; /* No row of the entry that was searched last can match again. */
 };
 
 static struct stored_row *row_at(struct row_address place) { return stored_row_at(place.entry, place.offset); }
 
 static bool is_full(const struct matcher *matcher) {
-    return matcher->count >= BATCH_ROWS || matcher->bytes >= MOST_PAIRED_BYTES;
+    return matcher->count >= matcher->most || matcher->bytes >= MOST_PAIRED_BYTES;
 }
 
 static struct page_list pages_of(const struct matcher *matcher, enum side side) {
@@ -123,27 +126,32 @@ static bool flush(struct matcher *matcher, bool emits) {
 /* ---- one row ---- */
 
 /* A left row of a semi join is emitted once, so its first match is enough. */
+static bool matches_once(const struct matcher *matcher, enum side side) {
+    return side == LEFT && !join_gives_pairs(matcher->join->join);
+}
+
 static bool needs_no_more(const struct matcher *matcher) {
     return matcher->arrivals->failed[matcher->next.row] ||
-           (!join_gives_pairs(matcher->join->join) && matcher->arrivals->side == LEFT &&
-            row_at(matcher->next.new)->matched);
+           (matches_once(matcher, matcher->arrivals->side) && row_at(matcher->next.new)->matched);
 }
 
 /* Adds the candidates of a key's own entry or of a page. */
 static bool search_entry(struct matcher *matcher, struct state_entry *entry) {
     enum side side = matcher->arrivals->side;
-    bool once = !join_gives_pairs(matcher->join->join) && side == RIGHT;
+    bool once = matcher->is_spent = matches_once(matcher, other_side(side));
     uint32_t offset = entry->value_length ? key_rows_of(entry)->newest[other_side(side)] : 0;
     for (const struct stored_row *row; offset && !matcher->is_over; offset = row->older) {
         row = stored_row_at(entry, offset);
+        if (row->rejected || (once && row->matched)) continue;
+        matcher->is_spent = false;
         int64_t time = stored_row_time(row, matcher->other_order_cell);
-        if (time < matcher->range.first || time > matcher->range.last || row->rejected || (once && row->matched))
-            continue;
+        if (time < matcher->range.first || time > matcher->range.last) continue;
         matcher->next.stored = (struct row_address){entry, offset};
         ARENA_PUSH(matcher->piece->arena, matcher->candidates, matcher->count, matcher->next);
         matcher->bytes += row->length + matcher->arrivals->cells[matcher->next.row].length;
         if (LIKELY(!is_full(matcher))) continue;
         if (matcher->when_full != FULL_GIVE_UP && !flush(matcher, matcher->when_full == FULL_EMIT)) return false;
+        matcher->most = MIN(2 * matcher->most, BATCH_ROWS);
         matcher->is_over = matcher->when_full == FULL_GIVE_UP || needs_no_more(matcher);
     }
     return true;
@@ -166,7 +174,9 @@ static bool search_pages(struct matcher *matcher) {
     for (unsigned seen = 0; place.has_next && place.next.time_us <= matcher->range.last && !matcher->is_over; seen++) {
         struct state_entry *page;
         if (!spill_between_pages(matcher) || !pages_locate(&list, place.next, &place, err)) return false;
-        if (place.has_page && !(page_open(&list, place.page, &page, err) && search_entry(matcher, page))) return false;
+        if (!place.has_page) continue;
+        if (!page_open(&list, place.page, &page, err) || !search_entry(matcher, page)) return false;
+        if (matcher->is_spent && !page_remove(&list, page, err)) return false;
         /* Pages without a candidate take memory too. */
         matcher->is_over |= matcher->when_full == FULL_GIVE_UP && seen * STATE_PAGE_BYTES > MOST_PAIRED_BYTES;
     }
@@ -185,15 +195,16 @@ static bool search(struct matcher *matcher, enum when_full when_full) {
  */
 static bool match(struct matcher *matcher) {
     uint32_t earlier = matcher->count;
+    bool once = matches_once(matcher, matcher->arrivals->side);
+    matcher->most = once ? MIN(earlier + FIRST_TRIES, BATCH_ROWS) : BATCH_ROWS;
+    if (once) return search(matcher, FULL_EMIT);
     if (!search(matcher, FULL_GIVE_UP)) return false;
     if (LIKELY(!matcher->is_over)) return true;
     matcher->count = earlier;
     if (!flush(matcher, true)) return false;
     matcher->bytes = 0;
     if (earlier) return match(matcher);
-    bool may_fail = matcher->join->join->shared.count &&
-                    (join_gives_pairs(matcher->join->join) || matcher->arrivals->side == RIGHT);
-    if (may_fail && !(search(matcher, FULL_TEST) && flush(matcher, false))) return false;
+    if (matcher->join->join->shared.count && !(search(matcher, FULL_TEST) && flush(matcher, false))) return false;
     return matcher->arrivals->failed[matcher->next.row] || (search(matcher, FULL_EMIT) && flush(matcher, true));
 }
 

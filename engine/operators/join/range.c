@@ -8,7 +8,10 @@
 
 #define WIDEST_RANGE 1e18
 /* No zone's clocks have ever jumped further. */
-#define LONGEST_CLOCK_CHANGE_US (26 * 3600e6)
+#define LONGEST_CLOCK_CHANGE_US (26 * US_PER_HOUR)
+/* Nor changed and changed back within this. */
+#define SAMPLE_STEP_US (2 * US_PER_DAY)
+#define LONGEST_REACH_US (40 * US_PER_DAY)
 
 /* factors[LEFT] * the left column + factors[RIGHT] * the right column + constant, each value as it is stored. */
 struct sum {
@@ -16,6 +19,7 @@ struct sum {
     bool clocks_change;
     int columns[2];
     long double factors[2], constant, error;
+    long double wall_clock_steps, reach; /* The sums of their factors, and of the constants' sizes. */
 };
 
 /* The functions that are a sum of their arguments, each times a factor. */
@@ -76,7 +80,7 @@ static bool goes_by_wall_clock(const struct expr *call) {
 static bool add_call(struct sum *sum, const struct expr *call, long double factor) {
     sum->error += fabsl(factor);
     if (strcmp(call->name, "cast") == 0) return add_cast(sum, call, factor);
-    if (sum->clocks_change && goes_by_wall_clock(call)) sum->error += fabsl(factor) * LONGEST_CLOCK_CHANGE_US;
+    if (sum->clocks_change && goes_by_wall_clock(call)) sum->wall_clock_steps += fabsl(factor);
     for (size_t i = 0; i < COUNT_OF(linear_functions); i++) {
         if (strcmp(call->name, linear_functions[i].name) != 0 || call->arg_count != linear_functions[i].arg_count)
             continue;
@@ -98,7 +102,7 @@ static bool add_term(struct sum *sum, const struct expr *expr, long double facto
     if (expr->kind == EXPR_CALL) return add_call(sum, expr, factor);
     if (expr->kind != EXPR_LITERAL || !expr->value->valid[0]) return false;
     sum->constant += factor * literal_number(expr);
-    sum->error += fabsl(factor * literal_number(expr)) * 1e-15;
+    sum->reach += fabsl(factor * literal_number(expr));
     return true;
 }
 
@@ -108,13 +112,21 @@ struct ranges {
     size_t count;
 };
 
+static bool is_instant(const struct join *join, enum side side, int column) {
+    return join->inputs[side]->schema->fields[column].type->id == TYPE_TIMESTAMP;
+}
+
 /* Notes that `greater` >= `sign` * `lesser`. */
 static void add_bound(struct ranges *ranges, struct sum sum, const struct expr *greater, const struct expr *lesser,
                       int sign) {
     if (!add_term(&sum, greater, 1) || !add_term(&sum, lesser, -sign)) return;
     long double factor = sum.factors[RIGHT];
     if (factor == 0 || sum.factors[LEFT] != -factor) return;
-    long double bound = -sum.constant / factor, error = sum.error / fabsl(factor) + fabsl(bound) * 1e-15 + 1;
+    long double bound = -sum.constant / factor, reach = sum.reach / fabsl(factor);
+    long double error = sum.error / fabsl(factor) + reach * 1e-15 + 1, steps = sum.wall_clock_steps / fabsl(factor);
+    bool can_look = reach < LONGEST_REACH_US && is_instant(sum.join, LEFT, sum.columns[LEFT]) &&
+                    is_instant(sum.join, RIGHT, sum.columns[RIGHT]);
+    if (!can_look) error += steps * LONGEST_CLOCK_CHANGE_US;
     if (!(fabsl(bound) + error < WIDEST_RANGE)) return;
 
     struct join_range *range = ranges->items;
@@ -124,6 +136,10 @@ static void add_bound(struct ranges *ranges, struct sum sum, const struct expr *
     if (range == ranges->items + ranges->count)
         ranges->items[ranges->count++] =
             (struct join_range){{sum.columns[LEFT], sum.columns[RIGHT]}, INT64_MIN, INT64_MAX};
+    if (can_look && steps > 0) {
+        range->wall_clock_steps = MAX(range->wall_clock_steps, (int64_t)ceill(steps));
+        range->reach_us = MAX(range->reach_us, (int64_t)(reach + error));
+    }
     if (factor > 0)
         range->lowest = MAX(range->lowest, (int64_t)(bound - error));
     else
@@ -150,14 +166,36 @@ struct join_range join_find_range(const struct join *join, const struct time_zon
     struct join_range best = {{-1, -1}, INT64_MIN, INT64_MAX};
     for (size_t i = 0; i < ranges.count; i++)
         if (!i || merit_of(join, &ranges.items[i]) > merit_of(join, &best)) best = ranges.items[i];
+    best.zone = zone;
     return best;
 }
 
+/* How far the clocks of the zone move within `reach_us` of a time. */
+static int64_t clock_change_near(const struct time_zone *zone, int64_t time_us, int64_t reach_us) {
+    int32_t least_s = time_zone_offset(zone, saturating_add(time_us, reach_us)), most_s = least_s;
+    for (int64_t at_us = -reach_us; at_us < reach_us; at_us += SAMPLE_STEP_US) {
+        int32_t offset_s = time_zone_offset(zone, saturating_add(time_us, at_us));
+        least_s = MIN(least_s, offset_s);
+        most_s = MAX(most_s, offset_s);
+    }
+    return (most_s - least_s) * US_PER_SECOND;
+}
+
+/* A change of the clocks widens the range, which may bring another within reach. So it looks widely, then closely. */
+static int64_t slack_at(const struct join_range *range, int64_t time_us) {
+    int64_t slack_us = range->wall_clock_steps * LONGEST_CLOCK_CHANGE_US;
+    for (int look = 0; look < 2 && slack_us; look++)
+        slack_us = range->wall_clock_steps * clock_change_near(range->zone, time_us, range->reach_us + slack_us);
+    return slack_us;
+}
+
 struct span_of_times join_range_around(const struct join_range *range, enum side side, int64_t time) {
+    int64_t slack = slack_at(range, time);
     bool has_lowest = range->lowest != INT64_MIN, has_highest = range->highest != INT64_MAX;
+    int64_t lowest = has_lowest ? range->lowest - slack : 0, highest = has_highest ? range->highest + slack : 0;
     if (side == LEFT)
-        return (struct span_of_times){has_lowest ? saturating_add(time, range->lowest) : INT64_MIN,
-                                      has_highest ? saturating_add(time, range->highest) : INT64_MAX};
-    return (struct span_of_times){has_highest ? saturating_add(time, -range->highest) : INT64_MIN,
-                                  has_lowest ? saturating_add(time, -range->lowest) : INT64_MAX};
+        return (struct span_of_times){has_lowest ? saturating_add(time, lowest) : INT64_MIN,
+                                      has_highest ? saturating_add(time, highest) : INT64_MAX};
+    return (struct span_of_times){has_highest ? saturating_add(time, -highest) : INT64_MIN,
+                                  has_lowest ? saturating_add(time, -lowest) : INT64_MAX};
 }

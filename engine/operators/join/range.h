@@ -10,6 +10,11 @@
 struct join_range {
     int columns[2];          /* Of each input, a time, a date or an integer. -1 if the condition has no range. */
     int64_t lowest, highest; /* Of the right column less the left. INT64_MIN and INT64_MAX for no bound. */
+
+    /* Where the condition goes by the wall clock, the range is wider near a change of the clocks. */
+    const struct time_zone *zone;
+    int64_t wall_clock_steps; /* How many such changes may add up. */
+    int64_t reach_us;         /* How far from a row's time the condition looks. */
 };
 
 struct join_range join_find_range(const struct join *join, const struct time_zone *zone);
