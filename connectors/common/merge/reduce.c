@@ -2,42 +2,21 @@
  * Reads staged changes back, and keeps only the winning change of each key. If the target refuses some of a round, its
  * records are read a second time, for all changes of those keys.
  */
+#include "connectors/common/merge/change_set.h"
 #include "connectors/common/merge/fallback.h"
 #include "connectors/common/merge/history.h"
 #include "connectors/common/merge/split.h"
-#include "connectors/common/merge/unchanged.h"
 #include "connectors/common/staging/row_spool.h"
 #include "core/base/crash_point.h"
-#include "core/base/hash.h"
-#include "core/base/memory.h"
 #include "core/data/row_codec.h"
 #include "engine/sink_memory.h"
 
 #include <inttypes.h>
 
-#define FIRST_TABLE_SIZE 1024
 /* What a change takes, beside its bytes and its columns, in the set and while a target applies it. */
 #define CHANGE_BYTES 256
 /* The changes that are made of a longer record share one copy of it. */
 #define SHARED_RECORD_BYTES 1024
-
-enum outcome {
-    NOT_REFUSED,
-    REFUSED_ALONE,
-    REFUSED_IN_CHAIN, /* An earlier change may be at fault, so it is not in `rejects` yet. */
-};
-
-struct change_set {
-    struct arena *arena;
-    struct change *changes; /* In the order in which their keys came first. */
-    uint32_t count;
-    uint32_t *table; /* Places in `changes`, or NO_ROW; at most half full. */
-    size_t table_size;
-    bool has_partial;
-    struct chains chains;
-    bool *stale; /* These two are set when the round is complete. */
-    enum outcome *outcomes;
-};
 
 struct reduction {
     struct staged_merge staged; /* As the filter leaves it. */
@@ -65,78 +44,13 @@ struct retry {
     size_t count;
 };
 
-static uint32_t *table_cell(const struct change_set *set, struct str key, uint64_t hash) {
-    for (size_t at = hash;; at++) {
-        uint32_t *cell = &set->table[at & (set->table_size - 1)];
-        if (*cell == NO_ROW || (set->changes[*cell].hash == hash && str_equal(set->changes[*cell].key, key)))
-            return cell;
-    }
-}
-
-static void make_room(struct change_set *set) {
-    if (set->changes && 2 * (size_t)set->count < set->table_size) return;
-    set->table_size = MAX(2 * set->table_size, FIRST_TABLE_SIZE);
-    set->changes = mem_resize(set->changes, set->table_size / 2 * sizeof(*set->changes));
-    set->table = mem_resize(set->table, set->table_size * sizeof(*set->table));
-    memset(set->table, 0xff, set->table_size * sizeof(*set->table));
-    for (uint32_t i = 0; i < set->count; i++) {
-        size_t at = set->changes[i].hash;
-        while (set->table[at & (set->table_size - 1)] != NO_ROW) at++;
-        set->table[at & (set->table_size - 1)] = i;
-    }
-}
-
-static void empty_set(struct change_set *set) {
-    mem_free(set->changes);
-    mem_free(set->table);
-    arena_reset(set->arena);
-    *set = (struct change_set){.arena = set->arena, .chains = {set->arena, set->chains.column_count}};
-}
-
-/* The hash of each of the rows' keys, by slot. Their cells are on their way into the cache. */
-static const uint64_t *hash_keys(const struct change_set *set, struct arena *arena, const struct str *keys,
-                                 struct selection rows, uint32_t size) {
-    uint64_t *hashes = arena_alloc(arena, size * sizeof *hashes);
-    FOR_EACH_ROW (row, rows) {
-        hashes[row] = hash_bytes(keys[row]);
-        if (set->table) __builtin_prefetch(&set->table[hashes[row] & (set->table_size - 1)]);
-    }
-    return hashes;
-}
-
-/* The key's winning change so far. For a new key it has no `bytes`. */
-static struct change *change_of(struct change_set *set, struct str key, uint64_t hash) {
-    make_room(set);
-    uint32_t *cell = table_cell(set, key, hash);
-    if (*cell == NO_ROW) {
-        *cell = set->count++;
-        set->changes[*cell] = (struct change){{arena_copy(set->arena, key.data, key.length), key.length}, hash};
-    }
-    return &set->changes[*cell];
-}
-
-/* The best changes, and then those before them. `*earlier` is the round's. */
-static const struct change **list_changes(const struct change_set *set, uint32_t *size, uint32_t **earlier) {
-    *size = set->count;
-    for (uint32_t i = 0; set->has_partial && i < set->count; i++)
-        for (const struct change *change = set->changes[i].earlier; change; change = change->earlier) ++*size;
-    const struct change **changes = arena_alloc(set->arena, *size * sizeof(struct change *));
-    for (uint32_t i = 0; i < set->count; i++) changes[i] = &set->changes[i];
-    *earlier = set->has_partial ? ARENA_ARRAY(set->arena, uint32_t, *size) : NULL;
-    for (uint32_t i = 0, count = set->count; *earlier && i < count; i++) {
-        (*earlier)[i] = changes[i]->earlier ? count : NO_ROW;
-        if (changes[i]->earlier) changes[count++] = changes[i]->earlier;
-    }
-    return changes;
-}
-
 /* Hands the set to the target, and then remembers the sequences of the changes that it has not refused. */
 static bool apply_set(struct reduction *reduction, struct error *err) {
     struct change_set *set = &reduction->set;
     struct arena *arena = set->arena;
     const struct type *spooled = reduction->staged.spooled;
     uint32_t size, *earlier;
-    const struct change **changes = list_changes(set, &size, &earlier);
+    const struct change **changes = change_set_list(set, &size, &earlier);
     struct batch *rows = batch_new(arena, spooled, size);
     rows->selection.count = set->count;
     for (size_t i = 0; i < spooled->field_count; i++)
@@ -188,7 +102,7 @@ bool merge_refuse(const struct connector_context *context, const struct merge_ro
 /* An empty change for the row to fill, or NULL if it needs no second try. */
 static struct change *retry_add(struct retry *retry, struct str key, uint64_t number) {
     const struct change_set *set = &retry->round->set;
-    uint32_t slot = *table_cell(set, key, hash_bytes(key));
+    uint32_t slot = change_set_find(set, key);
     const struct change *winner = &set->changes[slot];
     if (set->outcomes[slot] == NOT_REFUSED || (set->outcomes[slot] == REFUSED_ALONE && number == winner->number))
         return NULL;
@@ -238,12 +152,13 @@ static void take_rows(struct reduction *reduction, const struct row_record *reco
     uint8_t *const *unchanged = unchanged_find(arena, &staged->shape, rows);
     set->has_partial |= unchanged != NULL;
 
-    const uint64_t *hashes = hash_keys(set, arena, keys, rows->selection, rows->size);
+    const uint64_t *hashes = change_set_hash(set, arena, keys, rows->selection, rows->size);
     struct trace trace = {.bytes.arena = arena};
     struct arena *lasting = retry ? retry->arena : set->arena;
     FOR_EACH_ROW (row, rows->selection) {
         uint64_t number = numbers ? numbers[row] : reduction->rows_read + row;
-        struct change *change = retry ? retry_add(retry, keys[row], number) : change_of(set, keys[row], hashes[row]);
+        struct change *change =
+            retry ? retry_add(retry, keys[row], number) : change_set_claim(set, keys[row], hashes[row]);
         if (!change) continue;
         if (change->bytes) row_decode(arena, change->bytes, best, count, 0);
         if (change->bytes && !change->is_partial && columns_compare(ours, row, best, 0, count) < 0) continue;
@@ -312,12 +227,12 @@ static bool apply_fallbacks(struct retry *retry, struct error *err) {
     size_t count;
     struct fallback *keys = fallbacks_of(retry->arena, &retry->reduction.staged, retry->changes, retry->count, &count);
     for (; count; count = set->count) {
-        empty_set(set);
+        change_set_clear(set);
         for (size_t i = 0; i < count; i++) {
             const struct change *change = fallback_next(&keys[i]);
             if (!change) continue;
             keys[set->count] = keys[i];
-            *change_of(set, change->key, change->hash) = *change;
+            *change_set_claim(set, change->key, change->hash) = *change;
             set->has_partial |= change->is_partial;
         }
         if (set->count && !apply_set(&retry->reduction, err)) return false;
@@ -349,7 +264,7 @@ static bool retry_round(const struct reduction *round, struct error *err) {
                                    : spool_read(reading->spool, reading->marker, round->staged.spool_receipt,
                                                 retry_record, &retry, err)) &&
                    apply_fallbacks(&retry, err);
-    empty_set(&retry.reduction.set);
+    change_set_clear(&retry.reduction.set);
     return applied;
 }
 
@@ -360,7 +275,7 @@ static bool end_round(struct reduction *reduction, struct error *err) {
     for (uint32_t i = 0; i < set->count; i++) has_refusal |= set->outcomes[i] != NOT_REFUSED;
     if ((has_refusal && !retry_round(reduction, err)) || !kv_sync(reduction->context->kv, err)) return false;
     CRASH_POINT("merge_remembered");
-    empty_set(set);
+    change_set_clear(set);
     reduction->first_row = reduction->rows_read;
     reduction->first_record = reduction->records_read;
     return true;
@@ -416,22 +331,9 @@ bool merge_read(const struct merge_reading *reading, merge_visitor *visit, void 
                                   .visit_context = context};
     bool read = (!filter || history_note_types(reduction.context->kv, &staged, err)) &&
                 history_open(reduction.history, arena, &reduction.staged, reading, err) && read_rounds(&reduction, err);
-    empty_set(&reduction.set);
+    change_set_clear(&reduction.set);
     if (read) warn_of_nulls(&reduction, reading->marker);
     return read;
-}
-
-uint32_t *merge_find(const struct merge_round *round, struct arena *arena, struct column *const *key,
-                     struct selection rows, uint32_t size) {
-    uint32_t *slots = arena_alloc(arena, size * sizeof(*slots));
-    memset(slots, 0xff, size * sizeof(*slots));
-    const struct str *keys = rows_encode(arena, key, round->shape.key_count, rows, size, CODEC_KEY);
-    const uint64_t *hashes = hash_keys(round->set, arena, keys, rows, size);
-    FOR_EACH_ROW (row, rows) {
-        uint32_t slot = *table_cell(round->set, keys[row], hashes[row]);
-        if (slot != NO_ROW && !round->set->stale[slot]) slots[row] = slot;
-    }
-    return slots;
 }
 
 bool merge_wins(const struct merge_round *round, uint32_t change, struct column *const *sequence, uint32_t row) {
