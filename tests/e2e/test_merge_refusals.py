@@ -135,3 +135,21 @@ def test_delta_remembers_a_delete_and_not_the_refused_change_after_it(ws, name, 
     ws.run()
     assert table.rows("SELECT id, a FROM t WHERE id < 10") == [(2, "late")]
     assert [change[0] for change in rejected(ws)] == [1, 1, 2]
+
+
+def test_a_refusal_leaves_deltas_feed_out_of_the_table(ws):
+    """The delete before a refused change is tried again, and must not find its key in the feed's new files."""
+    table = Delta(ws)
+    columns = [("id", pa.int32()), ("seq", pa.int64()), ("a", pa.string()), pa.field("b", pa.string(), False)]
+    DeltaTable.create(table.path, pa.schema(columns))
+    ws.pipeline(table.pipeline(SCHEMA, merge=CDC, change_feed=True))
+    first = [(1, 1, "u", "old", "b"), (2, 1, "u", "old", "b")]
+    feed(ws, [first, [(1, 2, "d"), (1, 3, "u", "a", SAME), (2, 2, "u", "new", "b")]], NAMES)
+    ws.run()
+    assert table.rows("SELECT id, a FROM t") == [(2, "new")]
+    changes = pa.table(DeltaTable(table.path).load_cdf(starting_version=2).read_all()).to_pylist()
+    assert sorted((change["id"], change["_change_type"], change["a"]) for change in changes) == [
+        (1, "delete", "old"),
+        (2, "update_postimage", "new"),
+        (2, "update_preimage", "old"),
+    ]

@@ -81,9 +81,10 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
                                arena, scratch, &listed};
     if (!table->whole.schema->format->list_files(table->whole.storage, merge->version, consider, &found, err))
         return false;
+    /* After a refusal there are further rounds. The feed's files have the keys too, but are not the table's rows. */
     size_t committed_count = listed.length / sizeof(struct merge_file);
     for (size_t i = 0; i < merge->added.count; i++)
-        if (!consider(&found, &merge->added.items[i], err)) return false;
+        if (!merge->added.items[i].holds_changes && !consider(&found, &merge->added.items[i], err)) return false;
 
     struct merge_file *files = (struct merge_file *)listed.data;
     size_t count = listed.length / sizeof *files;
