@@ -87,7 +87,7 @@ static const struct option_def file_option_defs[] = {
      .fallback = "1 GiB",
      .min = 1024,
      .doc = "Covers state, tables and buffers. State beyond it is read from the checkpoint as needed. The default is "
-            "lower where [the machine](operations.md#memory) has too little for all its pipelines."},
+            "lower where [the machine](memory.md#the-default) has too little for all its pipelines."},
     {.name = "disk_reserve",
      .type = OPT_SIZE,
      .offset = SETTING(disk_reserve),

@@ -276,6 +276,7 @@ def test_an_unreadable_file_blocks_nothing_and_is_tried_again(ws):
 def test_files_that_vanish_or_shrink_while_they_wait_block_nothing(ws):
     to_console(ws, max_files_per_trigger=1, settle="10ms")
     put(ws, "long", *range(10, 20000))
+    put(ws, "read ahead", 5)
     put(ws, "gone", 1)
     put(ws, "cut", 2, 3)
     put(ws, "last", 4)
@@ -287,7 +288,7 @@ def test_files_that_vanish_or_shrink_while_they_wait_block_nothing(ws):
         (ws / "in/gone").unlink()
         os.truncate(ws / "in/cut", 10)
         rest = [row["id"] for row in json_lines(output.read())]
-    assert sorted(rest)[:3] == [2, 4, 11]
+    assert sorted(rest)[:4] == [2, 4, 5, 11]
     assert "in/gone vanished before it was read" in daemon.wait().log
 
 
