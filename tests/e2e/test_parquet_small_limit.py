@@ -1,4 +1,6 @@
-"""Under a small memory_limit, Parquet's columns are spilled and its stretches read in parts, with the same rows."""
+"""Under a small memory_limit, Parquet's columns and large pages are spilled, and its stretches read in parts."""
+
+import random
 
 import ctypes
 import os
@@ -75,3 +77,56 @@ def test_parts_of_every_type_around_a_row_that_is_too_large(ws):
     assert written(ws).equals(pa.concat_tables([table.slice(0, 700), table.slice(701)]))
     (reject,) = ws.rejects()
     assert reject["origin"]["line"] == 701 and "memory_limit (32 MiB)" in reject["message"] and not reject.get("record")
+
+
+def long_texts():
+    """10 MB, with nulls, short and long runs, repeats from near and far, and stretches that do not pack."""
+    rng = random.Random(1)
+    kinds = [lambda: None, lambda: b"abc" * rng.randrange(4000), lambda: rng.randbytes(rng.randrange(9)) * 9]
+    kinds += [lambda: rng.randbytes(rng.randrange(30000))]
+    return pa.array([*(rng.choice(kinds)() for _ in range(ROWS - 2)), b"z" * 700000, rng.randbytes(700000)])
+
+
+def in_one_page(table, **layout):
+    sizes = {"data_page_size": 1 << 30, "dictionary_pagesize_limit": 1 << 30, "write_statistics": False}
+    return as_bytes(table, **{"use_dictionary": False, "write_page_checksum": True} | sizes | layout)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *({"compression": codec} for codec in ["none", "snappy", "gzip", "zstd", "lz4"]),
+        {"data_page_version": "2.0"},
+        {"use_dictionary": True},
+        {"column_encoding": "DELTA_BYTE_ARRAY"},
+        {"column_encoding": "DELTA_LENGTH_BYTE_ARRAY"},
+    ],
+    ids=str,
+)
+def test_a_page_of_more_than_a_quarter_of_the_limit(ws, layout):
+    table = pa.table({"text": long_texts()})
+    ws.write("in/a.parquet", in_one_page(table, **layout))
+    ws.pipeline(pipeline("text BINARY") | {"memory_limit": "32 MiB"})
+    ws.run("--threads", 4)
+    assert written(ws).equals(table) and ws.rejects() == []
+
+
+@pytest.mark.parametrize("codec", ["snappy", "gzip", "zstd", "lz4"])
+def test_damage_in_a_large_page_is_rejected(ws, codec):
+    contents = in_one_page(pa.table({"text": ["abcdefgh" * 600] * ROWS}), compression=codec, write_page_checksum=False)
+    ws.write("in/a.parquet", contents[:100] + bytes(200) + contents[300:])
+    ws.pipeline(pipeline("text STRING") | {"memory_limit": "32 MiB", "max_rejects": "100%"})
+    ws.run()
+    assert [reject["message"] for reject in ws.rejects()] == [
+        f"rows 1 to {ROWS} cannot be read: column 'text': a page is damaged: it does not decompress"
+    ]
+
+
+def test_a_spilled_value_that_is_too_large_costs_only_its_row(ws):
+    texts = [b"a" * (9 << 20) if row == 1500 else b"%d" % row for row in range(ROWS)]
+    table = pa.table({"text": texts})
+    ws.write("in/a.parquet", wide(table, use_dictionary=False, write_statistics=False))
+    read_with_ballast(ws, BALLAST, "text BINARY", ["text"])
+    ws.run()
+    assert written(ws)["text"].to_pylist() == texts[:1500] + texts[1501:]
+    assert [reject["origin"]["line"] for reject in ws.rejects()] == [1501]

@@ -2,12 +2,13 @@
 
 import io
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from reading import ITEMS, assert_too_large, summing, sums
-from resident import LIMIT, on_1_and_16_threads, run_within_limit
+from resident import on_1_and_16_threads, run_within_limit
 
 MIB = 1 << 20
 pytestmark = on_1_and_16_threads
@@ -75,15 +76,25 @@ def test_large_pages_in_many_row_groups(ws, threads):
     assert sums(result) == (8 * 4, 8 * 4 * 7 * MIB)
 
 
-def test_a_page_that_cannot_be_held_stops_the_pipeline_and_loses_nothing(ws, threads):
-    ws.write("in/a.parquet", one_page(19000))
-    spec = summing("text STRING", "octet_length(text)", format="parquet")
-    ws.pipeline(spec)
-    log = run_within_limit(ws, threads, status=1).log
-    assert "a.parquet" in log and "column 'text'" in log and f"more than memory_limit ({LIMIT}); raise that" in log
-    ws.pipeline(spec | {"memory_limit": "64 MiB"})
-    result = run_within_limit(ws, threads, limit_mib=64)
-    assert sums(result) == (19000, 19000 * 2044) and ws.rejects() == []
+@pytest.mark.parametrize("codec", ["snappy", "zstd", "uncompressed"])
+def test_the_pages_of_duckdb(ws, threads, codec):
+    """One column is a page of 100 MB, and the other has a dictionary of 45 MB."""
+    path = ws.write("in/a.parquet", b"")
+    columns = "repeat(md5(n::TEXT), 30) AS text, CASE WHEN n < 4500 THEN repeat(md5(n::TEXT), 320) END AS known"
+    duckdb.sql(f"COPY (SELECT {columns} FROM range(105000) t(n)) TO '{path}' (COMPRESSION {codec})")
+    value = "octet_length(text) + coalesce(octet_length(known), 0)"
+    ws.pipeline(summing("text STRING, known STRING", value, format="parquet"))
+    result = run_within_limit(ws, threads)
+    assert sums(result) == (105000, 105000 * 960 + 4500 * 10240) and ws.rejects() == []
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY"])
+def test_a_value_that_cannot_be_held_is_rejected_alone(ws, threads, encoding):
+    layout = {"use_dictionary": False, "write_statistics": False, "column_encoding": {"text": encoding}}
+    ws.write("in/a.parquet", parquet({"text": ["ab", "a" * 100 * MIB, "aaac"]}, compression="lz4", **layout))
+    ws.pipeline(summing("text STRING", "octet_length(text)", format="parquet"))
+    assert sums(run_within_limit(ws, threads)) == (2, 6)
+    assert_too_large(ws)
 
 
 def test_many_files_with_large_footers(ws, threads):

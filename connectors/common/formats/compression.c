@@ -124,8 +124,8 @@ struct decompressor {
     z_stream gzip;
     ZSTD_DCtx *zstd;
     struct budget *budget;
-    size_t member_bytes,
-        window_bytes; /* What this zstd member has given, and the most of a window that any has filled. */
+    size_t member_bytes; /* What this zstd member has given. */
+    size_t window_bytes; /* The most of a window that any has filled. */
     bool inside_member;
     char *problem;
 };
@@ -136,6 +136,12 @@ struct decompressor *decompressor_new(enum compression compression) {
     decompressor->budget = budget_current();
     if (compression == COMPRESSION_ZSTD) decompressor->zstd = mem_or_abort(ZSTD_createDCtx());
     if (!decompressor->zstd && inflateInit2(&decompressor->gzip, GZIP_WINDOW_BITS) != Z_OK) mem_exhausted();
+    return decompressor;
+}
+
+struct decompressor *decompressor_of_block(enum compression compression) {
+    struct decompressor *decompressor = decompressor_new(compression);
+    if (!decompressor->zstd) inflateReset2(&decompressor->gzip, GZIP_OR_ZLIB_WINDOW_BITS);
     return decompressor;
 }
 

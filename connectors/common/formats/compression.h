@@ -46,6 +46,8 @@ struct str compress_member(enum compression compression, struct str bytes, struc
 struct decompressor;
 
 struct decompressor *decompressor_new(enum compression compression);
+/* Like decompress_block, it also takes zlib's header for gzip's. */
+struct decompressor *decompressor_of_block(enum compression compression);
 void decompressor_free(struct decompressor *decompressor);
 /*
  * Takes from `*input` and returns how much it wrote, which is less than `room` only when the input is used up or

@@ -253,7 +253,7 @@ static bool read_part(struct parquet_file *file, struct piece *piece, struct spl
     struct parquet_rows read = {0};
     struct error problem;
     bool good = parquet_decode_part(file->reader, &split->rows, piece->arena, piece, &read, &problem);
-    /* The file is not at fault: a page does not fit in memory_limit, its spill has failed, or this is a stop. */
+    /* The file is not at fault: a dictionary does not fit in memory_limit, a spill has failed, or this is a stop. */
     if (!good && problem.kind != ERR_DATA && !file->read_failed) {
         *piece->err = problem;
         return error_prefix(piece->err, "%s", source->path);

@@ -135,7 +135,7 @@ const struct leaf_rows *leaf_cursors_read_part(struct leaf_cursors *cursors, str
     struct leaf_buffers *before = ARENA_ARRAY(reading->arena, struct leaf_buffers, cursors->count);
     for (size_t i = 0; i < cursors->count; i++) buffers[i] = start_leaf(&cursors->leaves[i], reading->arena, 1);
     struct column_room part = {stretch_room().left / 2};
-    const size_t row_bytes = budget_largest_item() / 2;
+    const size_t row_bytes = largest_row_bytes();
     uint32_t taken = 0;
     for (; taken < *count && !part.is_exceeded; taken++) {
         reading->room = (struct column_room){row_bytes};

@@ -3,6 +3,7 @@
 #include "connectors/common/formats/parquet/codec.h"
 #include "connectors/common/formats/parquet/spill.h"
 #include "connectors/common/formats/parquet/thrift.h"
+#include "connectors/common/formats/parquet/unpack.h"
 #include "core/base/memory.h"
 
 #include <zlib.h>
@@ -127,49 +128,69 @@ static bool read_header(struct page_cursor *cursor, struct page_header *header, 
     return fail_as_damaged(err);
 }
 
-static bool decompress_exactly(int codec, struct str packed, char *out, size_t size) {
-    size_t got = size;
-    return decompress_block(parquet_compression(codec), packed, out, &got) == BLOCK_OK && got == size;
-}
-
-/* Hadoop puts both sizes, big-endian, before each block. */
-static bool decompress_hadoop_lz4(struct str packed, char *out, size_t size) {
-    for (struct wire in = wire_of(packed); wire_left(&in);) {
-        size_t block_size = __builtin_bswap32((uint32_t)wire_fixed(&in, 4));
-        struct str block = wire_take(&in, __builtin_bswap32((uint32_t)wire_fixed(&in, 4)));
-        if (in.bad || block_size > size || !decompress_exactly(PARQUET_LZ4, block, out, block_size)) return false;
-        out += block_size;
-        size -= block_size;
-    }
-    return size == 0;
-}
-
-static bool decompress_page(int codec, struct str packed, char *out, size_t size, struct error *err) {
-    if (!size) return true;
-    if (codec == PARQUET_LZO || codec == PARQUET_BROTLI || (unsigned)codec > PARQUET_LZ4_RAW)
-        return error_set(err, ERR_DATA, "it is compressed with %s, which weir cannot read; use snappy or zstd",
-                         codec == PARQUET_LZO      ? "LZO"
-                         : codec == PARQUET_BROTLI ? "Brotli"
-                                                   : "an unknown codec");
-    return (codec == PARQUET_LZ4 && decompress_hadoop_lz4(packed, out, size)) ||
-           decompress_exactly(codec, packed, out, size) ||
-           error_set(err, ERR_DATA, "a page is damaged: it does not decompress");
-}
-
-/* Reads a page into cursor->page. In version 2, the levels at its start are not compressed. */
-static bool read_body(struct page_cursor *cursor, const struct page_header *header, struct error *err) {
+/* In version 2, the levels at a page's start are not compressed. */
+static bool unpack_body(const struct page_cursor *cursor, const struct page_header *header,
+                        const struct unpacking *unpacking, const char *packed, char *out) {
     size_t size = (size_t)header->size, packed_size = (size_t)header->packed_size;
     size_t levels = (size_t)header->definition_size + (size_t)header->repetition_size;
+    if (levels > MIN(size, packed_size)) return fail_as_damaged(unpacking->err);
+    uLong crc = 0;
+    for (size_t at = 0; header->has_crc && at < packed_size; at += MAPPING_RESIDENT_BYTES) {
+        crc = crc32_z(crc, (const Bytef *)packed + at, MIN(packed_size - at, MAPPING_RESIDENT_BYTES));
+        if (unpacking->from) mapping_touch(unpacking->from, MAPPING_RESIDENT_BYTES);
+    }
+    if (header->has_crc && crc != (uint32_t)header->crc)
+        return error_set(unpacking->err, ERR_DATA, "a page is damaged: its checksum differs");
+    return unpack_page(unpacking, PARQUET_UNCOMPRESSED, (struct str){packed, levels}, out, levels) &&
+           unpack_page(unpacking, header->is_stored ? PARQUET_UNCOMPRESSED : cursor->codec,
+                       (struct str){packed + levels, packed_size - levels}, out + levels, size - levels);
+}
+
+/* Into cursor->page. */
+static bool read_body(struct page_cursor *cursor, const struct page_header *header, struct error *err) {
     struct str bytes;
-    if (!fetch(cursor, packed_size, &bytes, err)) return false;
-    if (bytes.length < packed_size || levels > MIN(size, packed_size)) return fail_as_damaged(err);
-    cursor->fetched_used += packed_size;
-    if (header->has_crc && crc32_z(0, (const Bytef *)bytes.data, packed_size) != (uint32_t)header->crc)
-        return error_set(err, ERR_DATA, "a page is damaged: its checksum differs");
-    char *out = bytes_put(page_buffer_renew(&cursor->page, size), bytes.data, levels);
-    cursor->page.length = size;
-    return decompress_page(header->is_stored ? PARQUET_UNCOMPRESSED : cursor->codec,
-                           (struct str){bytes.data + levels, packed_size - levels}, out, size - levels, err);
+    if (!fetch(cursor, (size_t)header->packed_size, &bytes, err)) return false;
+    if (bytes.length < (size_t)header->packed_size) return fail_as_damaged(err);
+    cursor->fetched_used += (size_t)header->packed_size;
+    char *out = page_buffer_renew(&cursor->page, (size_t)header->size);
+    cursor->page.length = (size_t)header->size;
+    return unpack_body(cursor, header, &(struct unpacking){.err = err}, bytes.data, out);
+}
+
+/* Into cursor->values.page. */
+static bool read_large_body(struct page_cursor *cursor, const struct page_header *header, struct piece *piece,
+                            struct error *err) {
+    CLEANUP(mapping_close) struct mapping packed = {0};
+    struct mapping *page = &cursor->values.page;
+    const char *beside = cursor->input->spill_beside;
+    buffer_free(&cursor->page);
+    if (!mapping_open(&packed, (size_t)header->packed_size, beside, err)) return false;
+    for (size_t at = 0, step; at < packed.length; at += step) {
+        struct str bytes;
+        step = MIN(packed.length - at, MAPPING_RESIDENT_BYTES);
+        if (piece && !piece_keep_going(piece)) return take_piece_error(piece, err);
+        if (!fetch(cursor, step, &bytes, err)) return false;
+        if (bytes.length < step) return fail_as_damaged(err);
+        cursor->fetched_used += step;
+        memcpy(packed.data + at, bytes.data, step);
+        mapping_touch(&packed, step);
+    }
+    return mapping_open(page, (size_t)header->size, beside, err) &&
+           unpack_body(cursor, header, &(struct unpacking){&packed, page, piece, err}, packed.data, page->data);
+}
+
+/* A page is outside the piece's arena, so nothing else keeps all threads from taking a large one at once. */
+static bool read_page(struct page_cursor *cursor, struct piece *piece, struct page_header *header, struct str *body,
+                      struct error *err) {
+    mapping_close(&cursor->values.page);
+    if (!read_header(cursor, header, err)) return false;
+    size_t size = (size_t)header->size + (size_t)header->packed_size;
+    if (piece && size > budget_share(32, SIZE_MAX) && !piece_await_oldest(piece)) return take_piece_error(piece, err);
+    bool is_large = size > budget_share(4, SIZE_MAX) && cursor->input->spill_beside;
+    if (!(is_large ? read_large_body(cursor, header, piece, err) : read_body(cursor, header, err))) return false;
+    trim_fetched(cursor);
+    *body = (struct str){is_large ? cursor->values.page.data : cursor->page.data, (size_t)header->size};
+    return true;
 }
 
 static void start_levels(struct level_reader *reader, uint8_t most, const struct page_header *header, int32_t encoding,
@@ -184,26 +205,18 @@ static void start_levels(struct level_reader *reader, uint8_t most, const struct
     reader->runs = (struct rle_reader){.in = wire_of(wire_take(in, size)), .width = width};
 }
 
-/* A page is outside the piece's arena, so nothing else keeps all threads from taking a large one at once. */
-static bool await_room(const struct page_header *header, struct piece *piece, struct error *err) {
-    size_t size = (size_t)header->size + (size_t)header->packed_size;
-    if (!check_page_fits(size, err)) return false;
-    return !piece || size <= budget_share(32, SIZE_MAX) || piece_await_oldest(piece) || take_piece_error(piece, err);
-}
-
 static bool next_data_page(struct page_cursor *cursor, struct piece *piece, struct error *err) {
     struct page_header header;
+    struct str body;
     do {
-        if (!read_header(cursor, &header, err) || !await_room(&header, piece, err) || !read_body(cursor, &header, err))
-            return false;
-        trim_fetched(cursor);
+        if (!read_page(cursor, piece, &header, &body, err)) return false;
         if (header.type == PAGE_DICTIONARY && !cursor->levels_only &&
-            !values_load_dictionary(&cursor->values, buffer_str(&cursor->page), (uint32_t)header.count, err))
+            !values_load_dictionary(&cursor->values, body, (uint32_t)header.count, err))
             return false;
     } while ((header.type != PAGE_DATA && header.type != PAGE_DATA_V2) || !header.count);
     if (header.count < 0 || header.count > cursor->chunk_left) return fail_as_damaged(err);
     cursor->page_left = header.count;
-    struct wire in = wire_of(buffer_str(&cursor->page));
+    struct wire in = wire_of(body);
     const struct shape *leaf = cursor->leaf;
     start_levels(&cursor->repetitions, leaf->repetition, &header, header.repetition_encoding, header.repetition_size,
                  &in);
@@ -238,6 +251,7 @@ static bool next_window(struct page_cursor *cursor, const struct leaf_reading *r
     if (!cursor->page_left && !next_data_page(cursor, reading->piece, err)) return false;
     size_t count = cursor->window_size = (size_t)MIN(cursor->page_left, LEVEL_WINDOW);
     cursor->window_used = 0;
+    mapping_touch(&cursor->values.page, 2 * count);
     cursor->page_left -= (int64_t)count;
     cursor->chunk_left -= (int64_t)count;
     return (fill_window(&cursor->repetitions, cursor->leaf->repetition, count) &&
@@ -289,6 +303,7 @@ static bool take_levels(struct page_cursor *cursor, struct leaf_reading *reading
         out->values.length += present * value_size;
     }
     cursor->window_used += count;
+    if (cursor->lacks_last && cursor->window_used == cursor->window_size) reading->room = (struct column_room){0, true};
     return !value_size || values_read(&cursor->values, reading->arena, &reading->room, values, present, reading->err);
 }
 

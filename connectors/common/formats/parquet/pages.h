@@ -14,6 +14,7 @@ struct level_reader {
 
 struct spilled_header {
     uint32_t level_count, value_bytes;
+    uint32_t lacks_last; /* Its last value is too large for any row, and an empty one stands for it. */
 };
 
 struct page_cursor {
@@ -35,7 +36,8 @@ struct page_cursor {
     /* Once the leaf is spilled (spill.h), `offset` is in that file. */
     const struct temp_file *spill;
     struct spilled_header next;
-    char *damage; /* What follows the last spilled page, or NULL. */
+    bool lacks_last; /* Of the page in the windows. */
+    char *damage;    /* What follows the last spilled page, or NULL. */
 };
 
 /* Some rows of a leaf: a byte for each level, and the raw values that are not null. */

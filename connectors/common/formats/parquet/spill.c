@@ -35,14 +35,18 @@ static bool append_page(struct page_cursor *cursor, struct leaf_reading *reading
     bool are_strings = raw_is_str(cursor->leaf->element->physical), good = true;
     size_t count = 0, step = are_strings ? 1 : NUMBERS_AT_ONCE; /* A single string may fill a page. */
     cursor->values.stretch++;
-    while (good && !page_cursor_ended(cursor) && count + step <= LEVEL_WINDOW &&
+    reading->room.is_exceeded = false;
+    while (good && !page_cursor_ended(cursor) && !reading->room.is_exceeded && count + step <= LEVEL_WINDOW &&
            2 * count + plain.length < PAGE_BYTES) {
+        reading->room.left = step * cursor->level_bytes + largest_row_bytes();
         good = page_cursor_read_levels(cursor, reading, step, &leaf);
+        if (good && reading->room.is_exceeded) *(struct str *)leaf.values.data = STR("");
         if (good) count = leaf.definitions.length;
         if (good) append_plain(&plain, &leaf.values, are_strings);
     }
     if (!count) return good;
-    buffer_append(out, &(struct spilled_header){(uint32_t)count, (uint32_t)plain.length},
+    buffer_append(out,
+                  &(struct spilled_header){(uint32_t)count, (uint32_t)plain.length, good && reading->room.is_exceeded},
                   sizeof(struct spilled_header));
     buffer_append(out, leaf.definitions.data, count);
     buffer_append(out, leaf.repetitions.data, count);
@@ -61,7 +65,7 @@ bool leaf_spill_add(struct temp_file *spill, struct page_cursor *cursor, struct 
         return error_prefix(err, "its pages do not fit in memory_limit");
     AUTO_ARENA struct arena *arena = arena_new();
     AUTO_BUFFER struct buffer out = {0};
-    struct leaf_reading reading = {arena, piece, {SIZE_MAX}, err};
+    struct leaf_reading reading = {arena, piece, .err = err};
     int64_t start = spill->size, left = cursor->chunk_left + (int64_t)(cursor->window_size - cursor->window_used);
     bool good = true;
     for (; good && !page_cursor_ended(cursor); arena_reset(arena)) {
@@ -89,6 +93,7 @@ bool leaf_spill_next_window(struct page_cursor *cursor, struct error *err) {
     if (!read_at(cursor, page, size + sizeof cursor->next, err)) return false;
     memcpy(cursor->definitions.window, page, count);
     memcpy(cursor->repetitions.window, page + count, count);
+    cursor->lacks_last = cursor->next.lacks_last;
     memcpy(&cursor->next, page + size, sizeof cursor->next);
     cursor->window_size = count;
     cursor->window_used = 0;

@@ -3,6 +3,7 @@
 #include "config/size_text.h"
 
 #define STEP 512
+#define MAPPED_STEP 16 /* Looking at a string brings in the bytes around it too. */
 #define MAX_DICTIONARY_COUNT (1 << 23)
 #define MAX_DELTA_BLOCK (1 << 24)
 
@@ -17,14 +18,6 @@ bool fail_as_too_large(struct error *err) {
     return error_set(err, ERR_DATA,
                      "a page would take more than 256 MiB; unless the file is damaged, write it with "
                      "smaller pages and row groups");
-}
-
-bool check_page_fits(size_t bytes, struct error *err) {
-    return bytes <= budget_share(1, SIZE_MAX) ||
-           error_set(err, ERR_FATAL,
-                     "reading a page takes %s, which is more than memory_limit (%s); raise that, or write the file "
-                     "with smaller pages and row groups",
-                     size_text((int64_t)bytes).text, size_text((int64_t)budget_limit(budget_current())).text);
 }
 
 size_t plain_width(const struct element *element) {
@@ -155,14 +148,17 @@ static bool read_delta_strings(struct value_reader *reader, struct arena *arena,
         (reader->encoding == ENCODING_DELTA_BYTE_ARRAY && !delta_read(&reader->prefixes, true, prefixes, count)))
         return false;
     struct buffer *previous = &reader->previous;
+    size_t most = largest_row_bytes();
     for (size_t i = 0; i < count; i++) {
         struct str rest = wire_take(&reader->in, (uint64_t)lengths[i]);
         size_t shared = (size_t)prefixes[i], length = shared + rest.length;
-        if (reader->in.bad || shared > previous->length) return false;
+        if (reader->in.bad || shared > reader->previous_length) return false;
         if (reader->element->physical == PHYSICAL_FIXED && length != plain_width(reader->element)) return false;
-        previous->length = shared;
-        buffer_append(previous, rest.data, rest.length);
-        if (column_room_take(room, 1, length)) out[i] = (struct str){arena_copy(arena, previous->data, length), length};
+        reader->previous_length = length;
+        previous->length = MIN(previous->length, shared);
+        if (previous->length == shared) buffer_append(previous, rest.data, MIN(rest.length, most - MIN(shared, most)));
+        if (column_room_take(room, 1, previous->length == length ? length : SIZE_MAX))
+            out[i] = (struct str){arena_copy(arena, previous->data, length), length};
     }
     return true;
 }
@@ -209,9 +205,17 @@ static bool read_step(struct value_reader *reader, struct arena *arena, struct c
 
 bool values_read(struct value_reader *reader, struct arena *arena, struct column_room *room, void *out, size_t count,
                  struct error *err) {
-    for (size_t done = 0; done < count; done += STEP) {
+    bool is_mapped = reader->page.data || reader->dictionary_page.data;
+    size_t step = is_mapped && raw_is_str(reader->element->physical) ? MAPPED_STEP : STEP;
+    for (size_t done = 0; done < count; done += step) {
         void *to = (char *)out + done * raw_size(reader->element->physical);
-        if (reader->in.bad || !read_step(reader, arena, room, to, MIN(count - done, STEP))) return fail_as_damaged(err);
+        size_t left = wire_left(&reader->in), taken = MIN(count - done, step);
+        if (reader->in.bad || !read_step(reader, arena, room, to, taken)) return fail_as_damaged(err);
+        if (!is_mapped) continue;
+        /* Not every encoding advances `in`. */
+        size_t least = taken * MAX(plain_width(reader->element), sizeof(int64_t));
+        mapping_touch(&reader->page, MAX(left - wire_left(&reader->in), least));
+        mapping_touch(&reader->dictionary_page, taken * MAPPING_FAULT_BYTES);
     }
     return true;
 }
@@ -260,24 +264,38 @@ bool values_load_dictionary(struct value_reader *reader, struct str page, size_t
         return fail_as_damaged(err);
     if (count > MAX_DICTIONARY_COUNT) return fail_as_too_large(err);
     size_t entry_bytes = raw_size(physical) + (raw_is_str(physical) ? sizeof(struct dictionary_copy) : 0);
-    if (!check_page_fits(count * entry_bytes + page.length * (1 + raw_is_str(physical)), err)) return false;
-    struct column_room room = {SIZE_MAX};
+    if (count * entry_bytes > budget_share(1, SIZE_MAX))
+        return error_set(err, ERR_FATAL,
+                         "its dictionary of %zu values takes more than memory_limit (%s); raise that, or write the "
+                         "file with smaller row groups",
+                         count, size_text((int64_t)budget_limit(budget_current())).text);
+    /* Without room, strings are not copied, and stay where they are mapped. */
+    bool stays = reader->page.data && raw_is_str(physical);
+    struct column_room room = {SIZE_MAX, .is_exceeded = stays};
     struct arena *arena = reader->dictionary_arena = arena_new();
     reader->dictionary = arena_alloc(arena, count * raw_size(physical));
     if (!values_start(reader, ENCODING_PLAIN, page, err) ||
-        !read_plain(reader, arena, &room, reader->dictionary, count))
-        return fail_as_damaged(err);
+        !values_read(reader, arena, &room, reader->dictionary, count, err))
+        return false;
+    if (stays) {
+        reader->dictionary_page = reader->page;
+        reader->page = (struct mapping){0};
+    }
     if (raw_is_str(physical)) reader->copies = ARENA_ARRAY(arena, struct dictionary_copy, count);
     reader->dictionary_count = (uint32_t)count;
     return true;
 }
 
 size_t values_held_bytes(const struct value_reader *reader) {
-    return reader->previous.capacity + (reader->dictionary_arena ? arena_used(reader->dictionary_arena) : 0);
+    return reader->previous.capacity + mapping_held_bytes(&reader->page) +
+           mapping_held_bytes(&reader->dictionary_page) +
+           (reader->dictionary_arena ? arena_used(reader->dictionary_arena) : 0);
 }
 
 void values_free(struct value_reader *reader) {
     buffer_free(&reader->previous);
+    mapping_close(&reader->page);
+    mapping_close(&reader->dictionary_page);
     arena_free(reader->dictionary_arena);
     *reader = (struct value_reader){.element = reader->element};
 }

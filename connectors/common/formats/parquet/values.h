@@ -5,11 +5,15 @@
 #pragma once
 
 #include "connectors/common/formats/parquet/footer.h"
+#include "connectors/common/formats/parquet/mapping.h"
 #include "connectors/common/formats/parquet/rle.h"
 #include "core/data/column_room.h"
 
 /* A page that says it is larger counts as damaged. */
 #define MAX_PAGE_SIZE ((size_t)256 << 20)
+
+/* A row is held raw and again in columns. */
+static inline size_t largest_row_bytes(void) { return budget_largest_item() / 2; }
 
 static inline bool raw_is_str(int physical) { return physical == PHYSICAL_INT96 || physical >= PHYSICAL_BYTES; }
 static inline size_t raw_size(int physical) { return raw_is_str(physical) ? sizeof(struct str) : sizeof(int64_t); }
@@ -35,16 +39,19 @@ struct value_reader {
     size_t position; /* Values taken, for the encodings that do not advance `in`. */
     struct rle_reader runs;
     struct delta_reader deltas, prefixes;
-    struct buffer previous;
+    struct buffer previous; /* The last string, or as much of its start as a row could take. */
+    size_t previous_length;
+    struct mapping page; /* Open while the page is too large for memory. */
 
     struct arena *dictionary_arena;
-    void *dictionary; /* Raw values. */
+    struct mapping dictionary_page; /* Holds the strings of a dictionary that is too large for memory. */
+    void *dictionary;               /* Raw values. */
     uint32_t dictionary_count;
     struct dictionary_copy *copies; /* Of strings, so that a stretch copies each only once. */
     uint32_t stretch;               /* Set it to a new number, not 0, when the arena is another. */
 };
 
-/* Readable slack follows each `page`. Each fails with ERR_DATA, or as check_page_fits. */
+/* Readable slack follows each `page`. Each fails with ERR_DATA, or ERR_FATAL if a higher memory_limit would do. */
 bool values_load_dictionary(struct value_reader *reader, struct str page, size_t count, struct error *err);
 /* `page` must last until its values are read. */
 bool values_start(struct value_reader *reader, int encoding, struct str page, struct error *err);
@@ -60,6 +67,3 @@ void values_free(struct value_reader *reader);
 
 bool fail_as_damaged(struct error *err);
 bool fail_as_too_large(struct error *err);
-/* Fails with ERR_FATAL when so much cannot be held for one page. Such a leaf is spilled at once.
- * A higher memory_limit then reads it. */
-bool check_page_fits(size_t bytes, struct error *err);
