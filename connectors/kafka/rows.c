@@ -257,7 +257,9 @@ static void fill_part(struct message_group *group, enum part part, struct column
 
 static void decode_keys(const struct decoder *decoder, struct message_group *group, struct column *column) {
     struct str *keys = ARENA_ARRAY(group->arena, struct str, group->count);
-    for (uint32_t slot = 0; slot < group->count; slot++) keys[slot] = record_key(group->records[slot]);
+    /* A row may have failed because its key exceeds the room, and must not exceed it again. */
+    for (uint32_t slot = 0; slot < group->count; slot++)
+        if (!group->failures[slot]) keys[slot] = record_key(group->records[slot]);
     const char **failures = ARENA_ARRAY(group->arena, const char *, group->count);
     const struct batch *decoded = decode(decoder, group, keys, failures);
     if (!decoded) return;

@@ -358,6 +358,18 @@ def test_a_topic_with_wrapped_keys_and_batched_events(ws, mock):
     assert ws.rejects() == []
 
 
+def test_a_key_that_is_too_large_to_decode_is_rejected(ws, mock):
+    topic, producer = mock.topic(), mock.producer(message_max_bytes=10**7)
+    for number, padding in enumerate([1, 3 << 20, 1]):
+        key = json.dumps({"id": number, "pad": "x" * padding})
+        mock.send(topic, [as_json(event("c", {"id": number}), ID)], producer=producer, key=key)
+    source = {"envelope": "debezium", "schema": "id INT", "key_format": "json", "key_schema": "id INT"}
+    ws.pipeline(mock.pipeline(topic, [{"select": "_metadata.key.id"}], source, memory_limit="32 MiB"))
+    ws.run()
+    assert ws.output() == [{"id": 0}, {"id": 2}]
+    assert ["memory_limit (32 MiB)" in message for message in messages(ws)] == [True]
+
+
 @pytest.mark.parametrize(
     ("source", "want"),
     [
