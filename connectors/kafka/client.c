@@ -92,13 +92,18 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *cli
 static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int socket, const char *broker, int32_t broker_id,
                                        int16_t api_key, int16_t api_version, int32_t request_id, size_t size,
                                        int64_t round_trip_us, rd_kafka_resp_err_t error, void *opaque) {
-    (void)handle, (void)socket, (void)broker, (void)api_version, (void)request_id, (void)round_trip_us;
-    if (api_key != FETCH_API_KEY || error) return RD_KAFKA_RESP_ERR_NO_ERROR;
+    (void)handle, (void)socket, (void)broker, (void)api_version, (void)request_id;
+    if (error) return RD_KAFKA_RESP_ERR_NO_ERROR;
     struct kafka_client *client = opaque;
     HOLD_MUTEX(&client->lock);
+    struct kafka_fetches *fetches = &client->fetches;
+    if (round_trip_us > 0 && (!fetches->round_trip_us || round_trip_us < fetches->round_trip_us))
+        fetches->round_trip_us = round_trip_us;
+    if (api_key != FETCH_API_KEY) return RD_KAFKA_RESP_ERR_NO_ERROR;
     client->fetched_brokers |= UINT64_C(1) << (uint32_t)broker_id % 64;
-    client->fetches = (struct kafka_fetches){client->fetches.count + 1, client->fetches.bytes + size,
-                                             (size_t)__builtin_popcountll(client->fetched_brokers)};
+    fetches->brokers = (size_t)__builtin_popcountll(client->fetched_brokers);
+    fetches->count++;
+    fetches->bytes += size;
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 

@@ -25,6 +25,7 @@ rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name);
 struct kafka_fetches {
     size_t count, bytes; /* Packed. */
     size_t brokers;
+    int64_t round_trip_us; /* The shortest of any request, since a fetch may wait for records. 0 before the first. */
 };
 struct kafka_fetches kafka_fetches(struct kafka_client *client);
 

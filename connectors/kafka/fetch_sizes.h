@@ -17,6 +17,7 @@ struct fetch_tally {
     struct kafka_fetches before; /* The client's count then. */
     size_t messages;
     size_t value_bytes, other_bytes; /* The library's limit on its queue counts only values. */
+    bool has_drained;                /* The last pull emptied the queue. */
 };
 
 struct fetch_sizes fetch_sizes_cautious(void);

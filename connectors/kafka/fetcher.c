@@ -344,6 +344,7 @@ static bool pull(struct fetcher *fetcher, struct buffer *records) {
     rd_kafka_message_t *messages[PULL_COUNT];
     ssize_t count = rd_kafka_consume_batch_queue(fetcher->queue, 0, messages, PULL_COUNT);
     if (count > 0) fetch_tally_add(&fetcher->tally, messages, (size_t)count);
+    fetcher->tally.has_drained = count < PULL_COUNT;
     struct intake intake = {records, 2 * PIECE_BYTES};
     struct partition *partition = NULL;
     for (ssize_t i = 0; i < count; i++) {
