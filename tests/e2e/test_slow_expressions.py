@@ -12,6 +12,8 @@ SLOW = {
     "many_searches": f"exists({MANY}, x -> (repeat('a', 22) || '!' || x) RLIKE '^([a-z]+ ?)*$')",
     "one_search": f"({TEXT} || '!b') RLIKE '(a*)\\\\1[bc]'",
     "pattern_of_the_row": f"({TEXT} || '!b') RLIKE ('(a*)\\\\1[bc]' || left(text, 0))",
+    "many_starts": f"({TEXT} || '!b') RLIKE '(?=[ab]*[cd])a'",
+    "no_repeat": f"({TEXT} || '!b') RLIKE '{'(a|a)' * 16}[bc]'",
     "levenshtein": f"levenshtein({TEXT}, {TEXT} || 'b') > 5",
     "like": f"{TEXT} LIKE '%' || repeat('a', 1000000) || '_b%'",
     "translate": f"translate({TEXT}, repeat('b', 9000000), '') = ''",
@@ -74,10 +76,11 @@ def test_long_texts_and_large_maps_give_their_results(ws):
     keyed = "map_from_arrays(sequence({0}, {0} + 199999), sequence(1, 200000))"
     values = [
         "regexp_extract(repeat('ab ', 100000) || 'key=' || id || ';', 'key=(\\\\d+);') AS found",
+        "regexp_extract(repeat('ab ', 100000) || 'warn' || id, '(error|warn)[0-9]') AS level",
         "regexp_count(repeat('ab ', 100000 + id), '[a-b]+') AS words",
         f"size(map_zip_with({keyed.format('id')}, {keyed.format('id + 5')}, (k, a, b) -> a - b)) AS keys",
     ]
     ws.pipeline(copy_pipeline("id INT", [{"select": values}]))
     ws.write("in/1.json", [{"id": 7}])
     ws.run()
-    assert ws.output() == [{"found": "7", "words": 100_007, "keys": 200_005}]
+    assert ws.output() == [{"found": "7", "level": "warn", "words": 100_007, "keys": 200_005}]

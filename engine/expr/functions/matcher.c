@@ -14,13 +14,15 @@
 /* The characters that a search may look at, at worst, without checking for a stop. */
 #define UNWATCHED_WORK (UINT64_C(1) << 30)
 
+/* How often a search calls out to check for a stop. Each is slower than the one before. */
+enum watch { WATCH_NEVER, WATCH_EACH_START, WATCH_EACH_ITEM, WATCHES };
+
 struct pattern {
-    pcre2_code *code;
-    /* The same with a callout before each item, which is slower but can be stopped. NULL if that is too large. */
-    pcre2_code *watched;
+    pcre2_code *codes[WATCHES]; /* All but the first may be NULL: too large, or not needed yet. */
     struct str translated;
     bool is_anchored;
-    struct str plain; /* When it is not empty, the pattern matches just this text. */
+    bool has_short_steps; /* No step passes over more text than the pattern spells out. */
+    struct str plain;     /* When it is not empty, the pattern matches just this text. */
 };
 
 struct matcher {
@@ -44,15 +46,22 @@ static struct str plain_text(struct str source) {
 }
 
 /* Without `memory`, the result is on the heap. */
-static pcre2_code *compile_translated(struct str text, uint32_t options, pcre2_general_context *memory, int *problem) {
+static pcre2_code *compile_for(struct arena *arena, const struct pattern *pattern, enum watch watch,
+                               pcre2_general_context *memory, int *problem) {
+    struct buffer text = {.arena = arena};
+    buffer_append_text(&text, watch == WATCH_EACH_START ? "(*ANYCRLF)(?C)" : "(*ANYCRLF)");
+    buffer_append_str(&text, pattern->translated);
     PCRE2_SIZE offset;
-    options |= PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C;
+    uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C;
+    if (watch == WATCH_EACH_ITEM) options |= PCRE2_AUTO_CALLOUT;
     return pcre2_compile((PCRE2_SPTR)text.data, text.length, options, problem, &offset,
                          memory ? pcre2_compile_context_create(memory) : NULL);
 }
 
-static void compile_watched(struct pattern *pattern, pcre2_general_context *memory) {
-    pattern->watched = compile_translated(pattern->translated, PCRE2_AUTO_CALLOUT, memory, &(int){0});
+static uint32_t info_of(const pcre2_code *code, uint32_t what) {
+    uint32_t value = 0;
+    (void)pcre2_pattern_info(code, what, &value);
+    return value;
 }
 
 /* Returns what is wrong, or NULL. */
@@ -61,15 +70,15 @@ static const char *compile(struct arena *arena, struct str source, pcre2_general
     source.data = arena_strndup(arena, source.data, source.length);
     *pattern = (struct pattern){.plain = plain_text(source)};
     struct buffer text = {.arena = arena};
-    buffer_append_text(&text, "(*ANYCRLF)");
     if (!java_regex_translate(&text, source)) return "a [ has no closing ], or classes are nested too deep";
     int problem;
-    uint32_t options;
     pattern->translated = buffer_str(&text);
-    pattern->code = compile_translated(pattern->translated, 0, memory, &problem);
-    if (pattern->code) {
-        pattern->is_anchored =
-            pcre2_pattern_info(pattern->code, PCRE2_INFO_ALLOPTIONS, &options) == 0 && (options & PCRE2_ANCHORED);
+    pcre2_code *code = pattern->codes[WATCH_NEVER] = compile_for(arena, pattern, WATCH_NEVER, memory, &problem);
+    if (code) {
+        pattern->is_anchored = info_of(code, PCRE2_INFO_ALLOPTIONS) & PCRE2_ANCHORED;
+        /* Compiled code counts no step for the choices in a capturing group, and those of several multiply. */
+        pattern->has_short_steps = strcspn(source.data, "*+{") == source.length && !strstr(source.data, "\\X") &&
+                                   !info_of(code, PCRE2_INFO_BACKREFMAX) && info_of(code, PCRE2_INFO_CAPTURECOUNT) <= 2;
         return NULL;
     }
     PCRE2_UCHAR message[160];
@@ -87,12 +96,13 @@ bool binding_patterns(struct binding *binding, size_t last) {
         if (!expr_is_constant(arg)) continue;
         const char *problem = compile(binding->arena, arg->value->str[0], NULL, &patterns[i]);
         if (problem) return binding_error(binding, "the regular expression is not valid; %s", problem);
-        compile_watched(&patterns[i], NULL);
-        arena_on_free(binding->arena, free_code, patterns[i].code);
-        arena_on_free(binding->arena, free_code, patterns[i].watched);
-        /* Where the system forbids compiled code, the pattern is interpreted. */
-        (void)pcre2_jit_compile(patterns[i].code, PCRE2_JIT_COMPLETE);
-        (void)pcre2_jit_compile(patterns[i].watched, PCRE2_JIT_COMPLETE);
+        for (enum watch watch = WATCH_NEVER; watch < WATCHES; watch++) {
+            pcre2_code **code = &patterns[i].codes[watch];
+            if (!*code) *code = compile_for(binding->arena, &patterns[i], watch, NULL, &(int){0});
+            arena_on_free(binding->arena, free_code, *code);
+            /* Where the system forbids compiled code, the pattern is interpreted. */
+            (void)pcre2_jit_compile(*code, PCRE2_JIT_COMPLETE);
+        }
     }
     return true;
 }
@@ -107,8 +117,7 @@ static int on_callout(pcre2_callout_block *block, void *stopping) {
 }
 
 static void make_groups(struct matcher *matcher) {
-    uint32_t count = 0;
-    (void)pcre2_pattern_info(matcher->pattern.code, PCRE2_INFO_CAPTURECOUNT, &count);
+    uint32_t count = info_of(matcher->pattern.codes[WATCH_NEVER], PCRE2_INFO_CAPTURECOUNT);
     if (!matcher->groups || pcre2_get_ovector_count(matcher->groups) != count + 1)
         matcher->groups = pcre2_match_data_create(count + 1, matcher->memory);
 }
@@ -121,7 +130,7 @@ struct matcher *matcher_open(const struct call *call, size_t arg) {
         (struct matcher){call, arg, patterns[arg], .memory = memory, .context = pcre2_match_context_create(memory)};
     pcre2_set_heap_limit(matcher->context, MATCH_HEAP_LIMIT_KIB);
     pcre2_set_callout(matcher->context, on_callout, (void *)call->eval->stopping);
-    if (matcher->pattern.code) make_groups(matcher);
+    if (matcher->pattern.codes[WATCH_NEVER]) make_groups(matcher);
     return matcher;
 }
 
@@ -132,7 +141,8 @@ bool matcher_start(struct matcher *matcher, uint32_t row, struct str text) {
     matcher->offset = 0;
     matcher->failed = false;
     struct str source = arg_str(call, matcher->arg, row);
-    if (matcher->pattern.code && (!matcher->source.data || str_equal(source, matcher->source))) return true;
+    if (matcher->pattern.codes[WATCH_NEVER] && (!matcher->source.data || str_equal(source, matcher->source)))
+        return true;
     matcher->source = source;
     const char *problem = compile(call->arena, source, matcher->memory, &matcher->pattern);
     if (problem)
@@ -152,20 +162,30 @@ static int run(const struct matcher *matcher, const pcre2_code *code, uint32_t s
     return pcre2_match(code, text, length, offset, PCRE2_NO_JIT, matcher->groups, matcher->context);
 }
 
+static const pcre2_code *code_for(struct matcher *matcher, enum watch watch) {
+    pcre2_code **codes = matcher->pattern.codes;
+    if (!codes[watch] && matcher->source.data)
+        codes[watch] = compile_for(matcher->call->arena, &matcher->pattern, watch, matcher->memory, &(int){0});
+    return codes[watch] ? codes[watch] : codes[WATCH_NEVER];
+}
+
 /*
- * PCRE2 counts steps afresh at each place where a match may start, and one step may scan the rest of the text. So the
- * fast code gets only as many steps as are sure to end soon. A search that needs more is made with the watched code.
+ * PCRE2 counts steps afresh at each place where a match may start, and one step may scan the rest of the text. So each
+ * code gets only as many steps as are sure to reach its next check soon. A search that needs more goes to the next.
  */
 static int run_stoppably(struct matcher *matcher) {
-    struct pattern *pattern = &matcher->pattern;
     uint64_t length = matcher->text.length - matcher->offset + 1;
-    uint64_t steps = UNWATCHED_WORK / length / (pattern->is_anchored ? 1 : length);
-    int outcome = steps ? run(matcher, pattern->code, (uint32_t)MIN(steps, MATCH_STEP_LIMIT)) : PCRE2_ERROR_MATCHLIMIT;
-    if (outcome != PCRE2_ERROR_MATCHLIMIT || steps >= MATCH_STEP_LIMIT) return outcome;
-    if (!pattern->watched && matcher->source.data) compile_watched(pattern, matcher->memory);
-    outcome = run(matcher, pattern->watched ? pattern->watched : pattern->code, MATCH_STEP_LIMIT);
-    eval_check_stop(matcher->call->eval);
-    return outcome;
+    uint64_t each_start =
+        UNWATCHED_WORK / (matcher->pattern.has_short_steps ? matcher->pattern.translated.length + 1 : length);
+    bool is_anchored = matcher->pattern.is_anchored;
+    const uint64_t steps[WATCHES] = {each_start / (is_anchored ? 1 : length), is_anchored ? 0 : each_start,
+                                     MATCH_STEP_LIMIT};
+    for (enum watch watch = WATCH_NEVER;; watch++) {
+        if (!steps[watch]) continue;
+        int outcome = run(matcher, code_for(matcher, watch), (uint32_t)MIN(steps[watch], MATCH_STEP_LIMIT));
+        eval_check_stop(matcher->call->eval);
+        if (outcome != PCRE2_ERROR_MATCHLIMIT || steps[watch] >= MATCH_STEP_LIMIT) return outcome;
+    }
 }
 
 static bool search(struct matcher *matcher) {
@@ -199,7 +219,7 @@ bool matcher_failed(const struct matcher *matcher) { return matcher->failed; }
 int matcher_group_count(const struct matcher *matcher) { return (int)pcre2_get_ovector_count(matcher->groups) - 1; }
 
 int matcher_find_group(const struct matcher *matcher, const char *name) {
-    int number = pcre2_substring_number_from_name(matcher->pattern.code, (PCRE2_SPTR)name);
+    int number = pcre2_substring_number_from_name(matcher->pattern.codes[WATCH_NEVER], (PCRE2_SPTR)name);
     return MAX(number, -1);
 }
 
