@@ -10,6 +10,7 @@ from harness import copy_pipeline
 # AddressSanitizer cannot run under an address-space limit, so it keeps the cap itself.
 CAPPED = {"ASAN_OPTIONS": "hard_rss_limit_mb=300:quarantine_size_mb=16:max_allocation_size_mb=256"}
 GOOD = '{"id": 1}\n'
+ONE_ROW = r"more than the 512 MiB that memory_limit \(1 GiB\) allows one row"
 LONE_OBJECT = """size(from_json('{"b":' || repeat('[', id) || repeat(']', id) || '}', 'ARRAY<STRUCT<a: INT>>',
     map('mode', 'FAILFAST'))) AS id"""
 
@@ -32,12 +33,12 @@ def wide(count):
         (lambda: "x" * (40 << 20) + "\n" + GOOD, [], "max_record_size"),
         (endless_line, [], "max_record_size"),
         (lambda: nested(1_000_000) + GOOD, [], "nests more than 200"),
-        (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "explode(sequence(1, id)) AS id"}], "4,?194,?304"),
-        (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "length(repeat('x', id)) AS id"}], "67,?108,?864|64 MiB"),
+        (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "explode(sequence(1, id)) AS id"}], ONE_ROW),
+        (lambda: '{"id": 2000000000}\n' + GOOD, [{"select": "length(repeat('x', id)) AS id"}], ONE_ROW),
         (
             lambda: '{"id": 100000}\n' + GOOD,
             [{"select": "size(array_repeat(sequence(1, id), id)) AS id"}],
-            "4,?194,?304",
+            ONE_ROW,
         ),
         (lambda: '{"id": 199}\n' + GOOD, [{"select": LONE_OBJECT}], "nests more than 200"),
     ],
