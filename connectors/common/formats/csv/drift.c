@@ -17,6 +17,11 @@ struct cells {
 
 static bool is_row(const struct record_set *set, uint32_t row) { return set->records[row].data && !set->failures[row]; }
 
+/* A short record has a slot for each of the header's cells, and what is rescued of it repeats their names. */
+static bool take_room(const struct record_set *set, size_t bytes) {
+    return !set->room || column_room_take(set->room, 1, bytes);
+}
+
 static size_t most_cells(const struct record_set *set, const struct csv_layout *layout) {
     size_t most = layout->cell_count;
     for (uint32_t row = 0; row < set->count; row++)
@@ -32,10 +37,11 @@ static struct cells name_cells(const struct record_set *set, const struct csv_la
     return (struct cells){name, type_find_field(decoder->schema, name)};
 }
 
-/* Reads every cell as a STRING, and changes `layout` to describe those columns. */
+/* Reads every cell as a STRING, and changes `layout` to describe those columns. NULL for lack of room. */
 static struct cells *cut_cells(const struct record_set *set, struct csv_layout *layout) {
     if (!layout->names && set->decoder->drift->inferred && csv_rules_of(set->decoder)->pads_short_rows)
         layout->cell_count = most_cells(set, layout);
+    if (!take_room(set, set->count * layout->cell_count * column_slot_bytes(type_of(TYPE_STRING)))) return NULL;
     struct cells *cells = ARENA_ARRAY(set->arena, struct cells, layout->cell_count);
     struct field *fields = ARENA_ARRAY(set->arena, struct field, layout->cell_count);
     int *places = ARENA_ARRAY(set->arena, int, layout->cell_count);
@@ -129,6 +135,7 @@ static void convert_record(const struct record_set *set, const struct csv_layout
         bool needs_option =
             type && drift->wanted[cell->field] && time_needs_option(set->arena, cell->rules, type, text);
         if (set->rescued && !advice && !needs_option) {
+            if (!take_room(set, strlen(cell->name) + text.length)) return;
             rescued_append_key(&rescued, str_of(cell->name));
             json_append_string(&rescued, text);
         } else if (drift->wanted[cell->field]) {
@@ -152,7 +159,7 @@ bool drift_decode_csv(struct record_set *set, const struct csv_layout *file_layo
     if (csv_rules_of(set->decoder)->has_header && !file_layout->names) return true;
     struct csv_layout layout = *file_layout;
     struct cells *cells = cut_cells(set, &layout);
-    if (!has_rows(set)) return true;
+    if (!cells || !has_rows(set)) return true;
     if (set->decoder->drift->sampling && layout.names) csv_note_header(set->decoder, &layout, set->origin);
 
     struct notes notes = drift_new_notes(set->decoder->drift, set->arena);
