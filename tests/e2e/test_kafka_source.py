@@ -3,6 +3,7 @@
 import base64
 import os
 import random
+import re
 import socket
 import subprocess
 import time
@@ -462,3 +463,14 @@ def test_catching_up_makes_no_partition_late(ws, mock):
     ws.pipeline(mock.pipeline(topic, steps, source))
     ws.run("--flush")
     assert (sum(row["n"] for row in ws.output()), ws.rejects()) == (6000 + 1200 + 200, [])
+
+
+def test_fetches_grow_for_distant_brokers_under_a_small_limit(ws, mock):
+    topic, producer = mock.topic(), mock.producer(batch_num_messages=1)
+    mock.send(topic, [{"id": number, "pad": "x" * 3000} for number in range(30)], producer=producer)
+    mock.tell("delay 20")
+    ws.pipeline(mock.pipeline(topic, source={"schema": "id INT"}, memory_limit="64 MiB"))
+    log = ws.run("--log-level", "debug").log
+    size, unit = re.search(r"now fetches ([0-9.]+) (KiB|MiB)", log).groups()
+    assert unit == "MiB" or float(size) >= 600
+    assert [row["id"] for row in ws.output()] == list(range(30))
