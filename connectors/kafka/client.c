@@ -2,6 +2,7 @@
 
 #include "connectors/kafka/advice.h"
 #include "connectors/kafka/kafka.h"
+#include "connectors/kafka/workarounds.h"
 #include "core/os/background.h"
 #include "core/os/clock.h"
 #include "core/os/mutex.h"
@@ -217,12 +218,12 @@ struct kafka_client *kafka_client_open(const struct kafka_settings *settings, co
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
     if (spec.type == RD_KAFKA_PRODUCER) rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
-    if (spec.type == RD_KAFKA_CONSUMER) rd_kafka_conf_interceptor_add_on_new(conf, "weir", on_new_consumer, client);
+    if (spec.counts_fetches) rd_kafka_conf_interceptor_add_on_new(conf, "weir", on_new_consumer, client);
 
     char problem[512];
     client->handle = rd_kafka_new(spec.type, conf, problem, sizeof problem);
     if (client->handle) return client;
-    rd_kafka_conf_destroy(conf);
+    workaround_free_refused_conf(conf, spec.counts_fetches);
     kafka_fail(client, err, ERR_CONFIG, "librdkafka refuses the properties: %s", problem);
     client_free(client);
     return NULL;

@@ -21,7 +21,7 @@ rd_kafka_t *kafka_handle(const struct kafka_client *client);
 /* The client owns it, and gives the same pointer for the same name. */
 rd_kafka_topic_t *kafka_topic(struct kafka_client *client, const char *name);
 
-/* For a consumer: the answers to its fetches so far. */
+/* With `counts_fetches`: the answers to its fetches so far. */
 struct kafka_fetches {
     size_t count, bytes; /* Packed. */
     size_t brokers;

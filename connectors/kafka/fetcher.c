@@ -64,7 +64,7 @@ static struct kafka_client *open_client(const struct fetcher *fetcher, struct er
         {"message.max.bytes", arena_printf(arena, "%" PRId64, MAX(MIN(fetch_bytes, LARGEST_MESSAGE_BYTES), 1000))},
         {0},
     };
-    struct kafka_client_spec spec = {RD_KAFKA_CONSUMER, defaults, fixed, .secondary = true};
+    struct kafka_client_spec spec = {RD_KAFKA_CONSUMER, defaults, fixed, .secondary = true, .counts_fetches = true};
     return kafka_client_open(settings, fetcher->context, spec, err);
 }
 

@@ -41,7 +41,8 @@ struct kafka_client_spec {
     rd_kafka_type_t type;
     /* The user's properties override `defaults`, and `fixed` overrides both. Either may be NULL. */
     const struct kafka_property *defaults, *fixed;
-    bool secondary; /* It shares the user's properties with another client, which reports those without effect. */
+    bool secondary;      /* It shares the user's properties with another client, which reports those without effect. */
+    bool counts_fetches; /* For kafka_fetches. Open it only after another client has accepted the settings. */
 };
 
 rd_kafka_conf_t *kafka_settings_conf(const struct kafka_settings *settings, struct kafka_client_spec spec,

@@ -22,6 +22,14 @@ void workaround_wake_brokers(rd_kafka_t *handle, const struct kafka_settings *se
 }
 
 /*
+ * Seen in 2.0: a failing rd_kafka_new frees the interceptors of the caller's configuration, and destroying that would
+ * free them again. So it is leaked, which takes a certificate that goes bad between the opening of two clients.
+ */
+void workaround_free_refused_conf(rd_kafka_conf_t *conf, bool has_interceptor) {
+    if (!has_interceptor) rd_kafka_conf_destroy(conf);
+}
+
+/*
  * From 2.10: a client bootstraps again after an outage, and a step of a transaction then waits for ever for a
  * coordinator that has left the metadata. A producer whose step fails is replaced anyway, so it need not bootstrap.
  */

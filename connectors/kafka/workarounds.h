@@ -12,6 +12,8 @@ void workaround_wake_brokers(rd_kafka_t *handle, const struct kafka_settings *se
 int64_t workaround_position_after(const rd_kafka_message_t *event);
 /* Whether the caller of rd_kafka_producev is sure to own its headers still, after this error. */
 bool workaround_owns_headers(rd_kafka_resp_err_t error);
+/* For a configuration that rd_kafka_new has refused. */
+void workaround_free_refused_conf(rd_kafka_conf_t *conf, bool has_interceptor);
 /* Advice for a failed login if the library is too old for the SASL mechanism; otherwise `fallback`. */
 const char *workaround_scram_advice(struct arena *arena, const char *fallback);
 const char *workaround_gssapi_advice(struct arena *arena, const char *fallback);
