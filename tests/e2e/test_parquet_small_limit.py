@@ -1,9 +1,8 @@
 """Under a small memory_limit, Parquet's columns and large pages are spilled, and its stretches read in parts."""
 
-import random
-
 import ctypes
 import os
+import random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
