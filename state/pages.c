@@ -148,13 +148,24 @@ static bool add_page(const struct page_list *list, struct page_id id, struct err
     return true;
 }
 
-bool pages_locate_for_insert(const struct page_list *list, int64_t time_us, struct page_place *place,
-                             struct error *err) {
-    if (!pages_locate(list, after_pages_at(time_us), place, err)) return false;
+bool pages_seek(const struct page_list *list, struct page_id position, struct page_cursor *cursor, struct error *err) {
+    struct page_place *place = &cursor->place;
+    if (cursor->key == list->key.data && !(place->has_page && is_after(place->page, position)) &&
+        (!place->has_next || is_after(place->next, position)))
+        return true;
+    *cursor = (struct page_cursor){list->key.data};
+    return pages_locate(list, position, place, err) &&
+           (!place->has_page || page_open(list, place->page, &cursor->page, err));
+}
+
+bool pages_seek_for_insert(const struct page_list *list, int64_t time_us, struct page_cursor *cursor,
+                           struct error *err) {
+    if (!pages_seek(list, after_pages_at(time_us), cursor, err)) return false;
+    struct page_place *place = &cursor->place;
     if (place->has_page) return true;
     place->has_page = true;
     place->page = (struct page_id){INT64_MIN, (int64_t)state_new_id(list->shard)};
-    return add_page(list, place->page, err);
+    return add_page(list, place->page, err) && page_open(list, place->page, &cursor->page, err);
 }
 
 /* A page's key is the list's key and number, and its own id. */

@@ -37,9 +37,21 @@ struct page_place {
 };
 
 bool pages_locate(const struct page_list *list, struct page_id position, struct page_place *place, struct error *err);
+/*
+ * A place with its page open. It spares the search for a position at the same place, as the next row's mostly is. Zero
+ * it at first, and whenever pages have been split, removed or spilled. It is for one list number.
+ */
+struct page_cursor {
+    const char *key; /* The `data` of the list's key. */
+    struct page_place place;
+    struct state_entry *page; /* NULL unless the place has one. */
+};
+
+bool pages_seek(const struct page_list *list, struct page_id position, struct page_cursor *cursor, struct error *err);
 /* The page that an item of this time goes into, which is made if every page is later. */
-bool pages_locate_for_insert(const struct page_list *list, int64_t time_us, struct page_place *place,
-                             struct error *err);
+bool pages_seek_for_insert(const struct page_list *list, int64_t time_us, struct page_cursor *cursor,
+                           struct error *err);
+
 /* A page that has never been opened has an empty value, and never expires. */
 bool page_open(const struct page_list *list, struct page_id id, struct state_entry **page, struct error *err);
 /*

@@ -30,9 +30,10 @@ static void insert_at(size_t at, struct page_id id) {
 }
 
 static void add(int64_t time_us) {
-    struct page_place place;
+    struct page_cursor cursor = {0};
     size_t at = pages_until(time_us);
-    REQUIRE(pages_locate_for_insert(&list, time_us, &place, &err));
+    REQUIRE(pages_seek_for_insert(&list, time_us, &cursor, &err));
+    struct page_place place = cursor.place;
     if (!at) insert_at(at++, place.page);
     REQUIRE(is_same(place.page, ids[at - 1]) && place.has_next == (at < count));
     REQUIRE(!place.has_next || is_same(place.next, ids[at]));

@@ -6,7 +6,7 @@
 #include "connectors/delta/write/log_cleaning.h"
 #include "core/base/memory.h"
 #include "core/os/background.h"
-#include "core/os/gate.h"
+#include "core/os/memory_gate.h"
 
 /*
  * Checkpoints and compaction both read the whole last checkpoint. They get rarer as it grows, so that their cost for
@@ -78,7 +78,7 @@ static void compact(struct upkeep *upkeep) {
 
 static void work(struct background_call *call) {
     struct upkeep *upkeep = (struct upkeep *)call;
-    static struct gate tables = GATE_INITIALIZER;
+    static struct memory_gate tables = GATE_INITIALIZER;
     AUTO_GATE_PASS struct gate_pass pass = {0};
     struct error err;
     if (!gate_enter(&tables, WORK_BYTES, upkeep->context->stopping, &pass, &err) || !catch_up(upkeep, &err)) {

@@ -79,11 +79,10 @@ bool sessions_add_to_pages(const struct aggregate_op *self, const struct state_e
     struct heap pages = heap_of_pages(heap);
     struct page_list list = {pages.shard, state_entry_key(entry), 0, heap->scratch};
     struct window_bounds window = session_window_of(prepared, row);
-    struct page_place place;
-    struct state_entry *page;
-    if (!pages_locate_for_insert(&list, window.start_us, &place, heap->err) ||
-        !page_open(&list, place.page, &page, heap->err))
-        return false;
+    struct page_cursor found = {0};
+    if (!pages_seek_for_insert(&list, window.start_us, &found, heap->err)) return false;
+    struct page_place place = found.place;
+    struct state_entry *page = found.page;
     if (!make_ready(groups, page, &pages)) return false;
     if (!absorb_pages(groups, &list, &place, &page, window, &pages) || !sessions_cover(groups, page, &window, &pages))
         return false;

@@ -39,10 +39,12 @@ struct matcher {
     uint32_t count, most; /* `most` is for one flush. */
     size_t bytes;
 
+    /* For keys with pages: the new row's, and on the other side where its search began and where it has got to. */
+    struct page_cursor own, start, reached;
+
     /* The row that is being matched. */
     struct candidate next;
     struct state_entry *key;
-    struct page_id page_id; /* Its page's, if the key has pages. */
     struct span_of_times range;
     int other_order_cell;
     enum when_full when_full;
@@ -157,14 +159,27 @@ static bool search_entry(struct matcher *matcher, struct state_entry *entry) {
     return true;
 }
 
-/* Lets pages spill if no candidate refers to one. The new row keeps its offset, but its page may have to be read again.
- */
+static void forget_pages(struct matcher *matcher) {
+    matcher->own = matcher->start = matcher->reached = (struct page_cursor){0};
+}
+
+/* No candidate may refer to a page that spills. */
+static bool spill_pages(struct matcher *matcher, bool emits) {
+    forget_pages(matcher);
+    return flush(matcher, emits) && state_spill_if_short(matcher->pages, matcher->piece->err);
+}
+
+/* The new row keeps its offset, but its page has to be read again. */
 static bool spill_between_pages(struct matcher *matcher) {
     if (matcher->when_full == FULL_GIVE_UP || !state_is_short(matcher->pages)) return true;
-    struct page_list own = pages_of(matcher, matcher->arrivals->side);
-    return flush(matcher, matcher->when_full == FULL_EMIT) &&
-           state_spill_if_short(matcher->pages, matcher->piece->err) &&
-           page_open(&own, matcher->page_id, &matcher->next.new.entry, matcher->piece->err);
+    struct page_list list = pages_of(matcher, matcher->arrivals->side);
+    struct page_cursor own = matcher->own;
+    if (!spill_pages(matcher, matcher->when_full == FULL_EMIT) ||
+        !page_open(&list, own.place.page, &own.page, matcher->piece->err))
+        return false;
+    matcher->own = own;
+    matcher->next.new.entry = own.page;
+    return true;
 }
 
 static bool search_pages(struct matcher *matcher) {
@@ -172,11 +187,15 @@ static bool search_pages(struct matcher *matcher) {
     struct error *err = matcher->piece->err;
     struct page_place place = {.has_next = true, .next = before_pages_at(matcher->range.first)};
     for (unsigned seen = 0; place.has_next && place.next.time_us <= matcher->range.last && !matcher->is_over; seen++) {
-        struct state_entry *page;
-        if (!spill_between_pages(matcher) || !pages_locate(&list, place.next, &place, err)) return false;
+        struct page_cursor *cursor = seen ? &matcher->reached : &matcher->start;
+        if (!spill_between_pages(matcher) || !pages_seek(&list, place.next, cursor, err)) return false;
+        place = cursor->place;
         if (!place.has_page) continue;
-        if (!page_open(&list, place.page, &page, err) || !search_entry(matcher, page)) return false;
-        if (matcher->is_spent && !page_remove(&list, page, err)) return false;
+        if (!search_entry(matcher, cursor->page)) return false;
+        if (matcher->is_spent) {
+            if (!page_remove(&list, cursor->page, err)) return false;
+            matcher->start = matcher->reached = (struct page_cursor){0};
+        }
         /* Pages without a candidate take memory too. */
         matcher->is_over |= matcher->when_full == FULL_GIVE_UP && seen * STATE_PAGE_BYTES > MOST_PAIRED_BYTES;
     }
@@ -212,15 +231,13 @@ static bool match(struct matcher *matcher) {
 static bool find_page(struct matcher *matcher, int order_cell, int64_t time, struct str cells) {
     struct page_list list = pages_of(matcher, matcher->arrivals->side);
     struct error *err = matcher->piece->err;
-    struct page_for_row found;
-    if (state_is_short(matcher->pages) && !(flush(matcher, true) && state_spill_if_short(matcher->pages, err)))
+    struct page_cursor *own = &matcher->own;
+    if (state_is_short(matcher->pages) && !spill_pages(matcher, true)) return false;
+    if (!pages_seek_for_insert(&list, time, own, err)) return false;
+    if (key_rows_are_full(own->page, cells) &&
+        !(flush(matcher, true) && page_make_room(&list, order_cell, time, own, err)))
         return false;
-    if (!page_find_for_row(&list, time, &found, err)) return false;
-    if (key_rows_are_full(found.page, cells) &&
-        !(flush(matcher, true) && page_make_room(&list, order_cell, time, &found, err)))
-        return false;
-    matcher->page_id = found.id;
-    matcher->next.new.entry = found.page;
+    matcher->next.new.entry = own->page;
     matcher->next.shard = matcher->pages;
     return true;
 }
@@ -231,10 +248,12 @@ static bool store_and_match(struct matcher *matcher, struct state_entry *key, ui
     enum side side = matcher->arrivals->side;
     struct str cells = matcher->arrivals->cells[row];
     const int *order_cells = join->order_cells;
-    if (UNLIKELY(key_rows_are_full(key, cells)) &&
-        !(flush(matcher, true) &&
-          key_rows_move_to_pages(matcher->keys, key, order_cells, matcher->piece->arena, matcher->piece->err)))
-        return false;
+    if (UNLIKELY(key_rows_are_full(key, cells))) {
+        forget_pages(matcher);
+        if (!flush(matcher, true) ||
+            !key_rows_move_to_pages(matcher->keys, key, order_cells, matcher->piece->arena, matcher->piece->err))
+            return false;
+    }
     if (key_is_paged(key) && !key_keeps_order(matcher->keys, key, order_cells)) order_cells = unordered;
 
     int64_t time = cells_time(cells.data, order_cells[side]);

@@ -12,13 +12,6 @@ bool key_keeps_order(struct state_shard *shard, struct state_entry *entry, const
     return false;
 }
 
-bool page_find_for_row(const struct page_list *list, int64_t time, struct page_for_row *found, struct error *err) {
-    struct page_place place;
-    if (!pages_locate_for_insert(list, time, &place, err)) return false;
-    found->id = place.page;
-    return page_open(list, place.page, &found->page, err);
-}
-
 struct timed_row {
     int64_t time;
     const struct stored_row *row;
@@ -29,35 +22,34 @@ static int compare_rows(const void *left, const void *right) {
     return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : (a->row > b->row) - (a->row < b->row);
 }
 
-static bool split_in_half(const struct page_list *list, struct page_for_row *found, struct timed_row *rows,
-                          size_t count, struct error *err) {
-    qsort(rows, count, sizeof(*rows), compare_rows);
-    struct state_entry *upper;
-    if (!page_split(list, &found->id, rows[count / 2].time, &upper, err)) return false;
-    state_resize(list->shard, found->page, 0);
-    state_set_expiry(list->shard, found->page, EXPIRES_NEVER);
-    for (size_t i = 0; i < count; i++) key_rows_copy(list->shard, i < count / 2 ? found->page : upper, rows[i].row);
-    return true;
-}
-
-/* Rows mostly come in order, and then the next starts a page of its own, which leaves this one full and unchanged. */
-bool page_make_room(const struct page_list *list, int order_cell, int64_t time, struct page_for_row *found,
-                    struct error *err) {
-    bool is_last = true;
-    FOR_EACH_STORED_ROW (row, found->page) is_last &= stored_row_time(row, order_cell) <= time;
-    if (is_last) return page_split(list, &found->id, time, &found->page, err);
-
-    /* A page that has one large row is left to grow, since half of it would be empty. */
-    if (!stored_row_at(found->page, key_rows_of(found->page)->newest[list->number])->older) return true;
-    size_t mark = arena_used(list->scratch), count = 0;
-    struct state_entry copy = *found->page;
+static bool split_in_half(const struct page_list *list, int order_cell, struct page_id id, struct state_entry *page,
+                          struct error *err) {
+    size_t count = 0;
+    struct state_entry copy = *page, *upper;
     copy.value = arena_copy(list->scratch, copy.value, copy.value_length);
     struct timed_row *rows = NULL;
     FOR_EACH_STORED_ROW (row, &copy)
         ARENA_PUSH(list->scratch, rows, count, (struct timed_row){stored_row_time(row, order_cell), row});
-    bool made = split_in_half(list, found, rows, count, err) && page_find_for_row(list, time, found, err);
+    if (count < 2) return true; /* A page that has one large row is left to grow. */
+    qsort(rows, count, sizeof(*rows), compare_rows);
+    if (!page_split(list, &id, rows[count / 2].time, &upper, err)) return false;
+    state_resize(list->shard, page, 0);
+    state_set_expiry(list->shard, page, EXPIRES_NEVER);
+    for (size_t i = 0; i < count; i++) key_rows_copy(list->shard, i < count / 2 ? page : upper, rows[i].row);
+    return true;
+}
+
+/* Rows mostly come in order, and then the next starts a page of its own, which leaves this one full and unchanged. */
+bool page_make_room(const struct page_list *list, int order_cell, int64_t time, struct page_cursor *cursor,
+                    struct error *err) {
+    bool is_last = true;
+    FOR_EACH_STORED_ROW (row, cursor->page) is_last &= stored_row_time(row, order_cell) <= time;
+    size_t mark = arena_used(list->scratch);
+    bool made = is_last ? page_split(list, &cursor->place.page, time, &cursor->page, err)
+                        : split_in_half(list, order_cell, cursor->place.page, cursor->page, err);
     arena_rewind(list->scratch, mark);
-    return made;
+    if (!is_last) *cursor = (struct page_cursor){0};
+    return made && pages_seek_for_insert(list, time, cursor, err);
 }
 
 bool key_rows_move_to_pages(struct state_shard *shard, struct state_entry *entry, const int order_cells[2],
@@ -66,8 +58,8 @@ bool key_rows_move_to_pages(struct state_shard *shard, struct state_entry *entry
     FOR_EACH_STORED_ROW (row, entry) {
         list.number = row->side;
         int64_t time = stored_row_time(row, order_cells[row->side]);
-        struct page_for_row found;
-        if (!page_find_for_row(&list, time, &found, err)) return false;
+        struct page_cursor found = {0};
+        if (!pages_seek_for_insert(&list, time, &found, err)) return false;
         if (key_rows_are_full(found.page, (struct str){row->cells, row->length}) &&
             !page_make_room(&list, order_cells[row->side], time, &found, err))
             return false;

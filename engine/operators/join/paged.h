@@ -35,13 +35,6 @@ static inline bool key_rows_are_full(const struct state_entry *entry, struct str
 bool key_rows_move_to_pages(struct state_shard *shard, struct state_entry *entry, const int order_cells[2],
                             struct arena *scratch, struct error *err);
 
-/* The page that a row of some time goes into. */
-struct page_for_row {
-    struct page_id id;
-    struct state_entry *page;
-};
-
-bool page_find_for_row(const struct page_list *list, int64_t time, struct page_for_row *found, struct error *err);
-/* Splits a full page, which moves its rows, and leaves in `found` the part that the row goes into. */
-bool page_make_room(const struct page_list *list, int order_cell, int64_t time, struct page_for_row *found,
+/* Splits the cursor's full page, which moves its rows, and goes to the part that a row of this time belongs in. */
+bool page_make_room(const struct page_list *list, int order_cell, int64_t time, struct page_cursor *cursor,
                     struct error *err);

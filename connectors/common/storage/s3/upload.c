@@ -5,7 +5,7 @@
 #include "connectors/common/storage/s3/s3.h"
 
 #include "core/base/memory.h"
-#include "core/os/gate.h"
+#include "core/os/memory_gate.h"
 #include "core/text/percent.h"
 
 /* All but the last part must have 5 MiB, and there may be 10,000; so their size doubles after each thousand. */
@@ -58,7 +58,7 @@ static bool start_multipart(struct s3_upload *upload, struct error *err) {
 
 static bool put_bytes(struct s3_upload *upload, struct overflow_buffer *bytes, struct aws_request request,
                       struct aws_answer *answer, struct error *err) {
-    static struct gate bodies = GATE_INITIALIZER;
+    static struct memory_gate bodies = GATE_INITIALIZER;
     AUTO_GATE_PASS struct gate_pass pass = {0};
     AUTO_BUFFER struct buffer body = {0};
     if (!gate_enter(&bodies, bytes->size, request.stopping, &pass, err) ||

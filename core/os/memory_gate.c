@@ -1,16 +1,16 @@
-#include "core/os/gate.h"
+#include "core/os/memory_gate.h"
 
 #include "core/base/budget.h"
 #include "core/os/mutex.h"
 
-static bool is_open(const struct gate *gate, size_t bytes) {
+static bool is_open(const struct memory_gate *gate, size_t bytes) {
     size_t held = 0;
     const struct gate_pass *pass;
     LIST_FOREACH(pass, &gate->passes, link) held += pass->budget == budget_current() ? pass->bytes : 0;
     return !held || held + bytes <= budget_share(8, SIZE_MAX);
 }
 
-bool gate_enter(struct gate *gate, size_t bytes, const struct cancel *cancel, struct gate_pass *pass,
+bool gate_enter(struct memory_gate *gate, size_t bytes, const struct cancel *cancel, struct gate_pass *pass,
                 struct error *err) {
     HOLD_MUTEX(&gate->lock);
     while (!is_open(gate, bytes))

@@ -9,7 +9,7 @@
 #include <sys/queue.h>
 
 /* Static, and shared by all pipelines. None of them waits for another. */
-struct gate {
+struct memory_gate {
     pthread_mutex_t lock;
     pthread_cond_t opened;
     LIST_HEAD(, gate_pass) passes;
@@ -19,7 +19,7 @@ struct gate {
 
 /* Zeroed at first. It is good until the end of its block. */
 struct gate_pass {
-    struct gate *gate;
+    struct memory_gate *gate;
     struct budget *budget;
     size_t bytes;
     LIST_ENTRY(gate_pass) link;
@@ -28,5 +28,5 @@ void gate_leave(struct gate_pass *pass);
 #define AUTO_GATE_PASS CLEANUP(gate_leave)
 
 /* It fails only when it is cancelled. */
-bool gate_enter(struct gate *gate, size_t bytes, const struct cancel *cancel, struct gate_pass *pass,
+bool gate_enter(struct memory_gate *gate, size_t bytes, const struct cancel *cancel, struct gate_pass *pass,
                 struct error *err);
