@@ -1,5 +1,6 @@
 #include "engine/keyed_op.h"
 
+#include "config/size_text.h"
 #include "core/base/hash.h"
 
 #define ENTRIES_AT_ONCE 2048
@@ -25,6 +26,27 @@ void keyed_defer(struct op *op, struct piece *piece, struct keyed_rows *rows, st
         rows->tags[place] = tags ? tags[i] : i;
     }
     op_defer(op, piece, rows);
+}
+
+struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
+                                    const struct str *keys, const struct str *values) {
+    size_t most = keyed_largest_row();
+    if (LIKELY(arena_used(piece->arena) <= most)) return rows;
+    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
+    FOR_EACH_ROW (row, rows) {
+        size_t bytes = keys[row].length + (values ? values[row].length : 0);
+        if (bytes <= most)
+            kept[count++] = row;
+        else
+            piece_reject_row(piece, batch, row, REJECT_ERROR,
+                             arena_printf(piece->arena,
+                                          "it would take %s in the step's state, and memory_limit (%s) allows %s for "
+                                          "one row; raise that, or leave out or hash its large columns",
+                                          size_text((int64_t)bytes).text,
+                                          size_text((int64_t)budget_limit(budget_current())).text,
+                                          size_text((int64_t)most).text));
+    }
+    return (struct selection){kept, count};
 }
 
 /* Between two calls to the step no entry is held, so any family may spill. */

@@ -21,6 +21,16 @@ struct keyed_rows {
 void keyed_defer(struct op *op, struct piece *piece, struct keyed_rows *rows, struct state_key *keys,
                  const uint32_t *tags, uint32_t count);
 
+/*
+ * The most bytes of one row that a step may store, as its key or otherwise. On its way to the checkpoint and back it is
+ * copied several times.
+ */
+static inline size_t keyed_largest_row(void) { return budget_share(8, SIZE_MAX); }
+/* Rejects those of `rows` whose `keys` and `values`, by slot, are larger together, and returns the others.
+ * Both lie in the piece's arena, and `values` may be NULL. */
+struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
+                                    const struct str *keys, const struct str *values);
+
 /* Some keys of one shard, with their entries. A key may repeat, and only its first place is then `created`. */
 struct shard_work {
     struct state_shard *shard;

@@ -130,9 +130,13 @@ bool shard_spill(struct state_shard *shard, struct error *err) {
 /* The margin above the limit leaves most spills to the driver, which does all shards in parallel. */
 bool state_is_short(const struct state_shard *shard) {
     size_t worthwhile = MAX((shard->limits->bytes >> shard->context.shard_bits) / 4, LEAST_SPILL_BYTES);
-    if (hot_table_bytes(&shard->table) < worthwhile) return false;
+    size_t bytes = hot_table_bytes(&shard->table);
+    if (bytes < worthwhile) return false;
     const struct budget *budget = budget_current();
-    return budget_used(budget) > budget_limit(budget) + budget_limit(budget) / 8;
+    size_t limit = budget_limit(budget);
+    /* Very large entries go sooner, since writing and reading one takes several times its size. */
+    bool are_large = bytes / budget_share(128, SIZE_MAX) > shard->table.count;
+    return budget_used(budget) > (are_large ? limit / 2 : limit + limit / 8);
 }
 
 bool state_spill_if_short(struct state_shard *shard, struct error *err) {
