@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -202,3 +203,38 @@ def test_steps_that_need_the_whole_table(ws, step, values, reason):
     commit(ws, {"add": file_of(ws, [2], [20])})
     assert joining.values(1, 2) == values
     assert f"loaded version 1 whole, from 2 files, since {reason}" in joining.loads[-1]
+
+
+def bytes_read(joining):
+    return int(re.search(r"rchar: (\d+)", Path(f"/proc/{joining.daemon.process.pid}/io").read_text())[1])
+
+
+def values_for_few_reads(joining, keys):
+    """After a first batch has taken the commits in. The hot key's rows are more than 1 MB on the disk."""
+    joining.values(-1)
+    before = bytes_read(joining)
+    values = joining.values(*keys)
+    assert bytes_read(joining) - before < 100_000 * len(keys)
+    return values
+
+
+@LIMITS
+@pytest.mark.parametrize("commits", [0, 1, 40], ids=["first load", "one commit", "many commits"])
+def test_a_hot_key_costs_other_keys_nothing_and_its_own_nothing_once_deleted(ws, limit, commits):
+    """The files of the hot key lie among those of its few lasting rows."""
+    hot, size = 7, 70_000 // max(commits, 1)
+    files = [file_of(ws, [hot] * size, range(size), modificationTime=2 * n + 1) for n in range(max(commits, 1))]
+    cold = file_of(ws, range(400_000), range(400_000), modificationTime=0)
+    lasting = [file_of(ws, [hot], [-n], modificationTime=n) for n in (2, 40, 100)]
+    create(ws, cold, *lasting, *([] if commits else files))
+    joining = Joining(ws, limit)
+    assert joining.values(1) == [1]
+    for file in files[:commits]:
+        commit(ws, {"add": file})
+        assert joining.values(1) == [1]
+    others = list(range(399_000, 401_000))
+    assert values_for_few_reads(joining, others) == others[:1000]
+
+    commit(ws, *({"remove": file} for file in files))
+    assert values_for_few_reads(joining, [hot] * 500) == [hot, -2, -40, -100] * 500
+    assert len([load for load in joining.loads if "whole" in load]) == 1

@@ -9,11 +9,16 @@
 #define LEAST_BLOCK_BYTES 256
 /* A run is more than this many times as large as the next, so there are few, and a row is rewritten seldom. */
 #define RUN_RATIO 4
+/* See `gap_ends`. */
+#define BLOCKS_PER_STRETCH 4
 
-/* Where a block starts. All records with one hash are in one block. */
+/*
+ * Where a block ends. All records with one hash are in one block, and only its last hash may have many, so no search
+ * passes over those of a hot key.
+ */
 struct fence {
-    uint64_t hash;
-    int64_t offset;
+    uint64_t last_hash;
+    int64_t end;
 };
 
 /* A record's key is the hash of the join key and then the join key; its tag is its part, and its value the row. */
@@ -22,7 +27,13 @@ struct disk_run {
     size_t record_count;
     struct fence *fences;
     size_t fence_count;
-    bool fences_every_hash; /* As a small run does, so that it is not read for a key that it lacks. */
+    bool fences_every_hash; /* As a run of few keys does, so that it is not read for a key that it lacks. */
+    int64_t block_bytes;    /* Otherwise a block ends with the hash that fills so many. */
+    /*
+     * For each stretch of the file, an offset before which all records from its start on are dead. Searches note what
+     * they have passed over, so a key's dropped rows are read once, and dropping them rewrites nothing.
+     */
+    _Atomic int64_t *gap_ends;
 };
 
 static uint64_t make_key(struct buffer *out, struct str key) {
@@ -51,27 +62,54 @@ bool disk_table_add(struct disk_table *table, struct str key, uint32_t part, str
 static void free_run(struct disk_run *run) {
     scratch_close(&run->file);
     mem_free(run->fences);
+    mem_free(run->gap_ends);
+}
+
+static size_t stretch_at(const struct disk_run *run, int64_t offset) {
+    return (size_t)(offset / (BLOCKS_PER_STRETCH * run->block_bytes));
+}
+
+static int64_t block_start(const struct disk_run *run, size_t block) { return block ? run->fences[block - 1].end : 0; }
+
+/* Takes the records up to `fence` into the last block, or into a new one. */
+static void move_fence(struct disk_run *run, struct fence fence) {
+    size_t count = run->fence_count;
+    bool extends =
+        count &&
+        (run->fences[count - 1].last_hash == fence.last_hash ||
+         (!run->fences_every_hash && run->fences[count - 1].end - block_start(run, count - 1) < run->block_bytes));
+    run->fence_count += !extends;
+    run->fences[run->fence_count - 1] = fence;
+}
+
+static void thin_fences(struct disk_run *run) {
+    size_t count = run->fence_count;
+    run->fences_every_hash = false;
+    run->fence_count = 0;
+    for (size_t i = 0; i < count; i++) move_fence(run, run->fences[i]);
+}
+
+static bool finish_run(struct disk_run *run, struct error *err) {
+    run->fences = mem_resize(run->fences, (run->fence_count + 1) * sizeof(*run->fences));
+    run->gap_ends = mem_zalloc((stretch_at(run, run->file.size) + 1) * sizeof(*run->gap_ends));
+    return scratch_flush(&run->file, err);
 }
 
 /* The stream has at most `count` records, of `bytes` in all. The run is to be freed also after a failure. */
 static bool write_run(const struct disk_table *table, struct record_stream *stream, size_t count, size_t bytes,
                       struct disk_run *run, struct error *err) {
     size_t most_fences = table->index_bytes / sizeof(struct fence) + 1;
-    *run = (struct disk_run){{table->sorter.file.place}, .fences_every_hash = count <= most_fences};
-    size_t block = run->fences_every_hash ? 1 : MAX(bytes / most_fences + 1, LEAST_BLOCK_BYTES);
-    run->fences = mem_alloc(MIN(count, bytes / block + 1) * sizeof(*run->fences));
-    int64_t next_block = 0;
-    for (uint64_t last_hash = 0; stream->next(stream, err);) {
-        if (!stream->has_record) return scratch_flush(&run->file, err);
+    *run = (struct disk_run){{table->sorter.file.place},
+                             .fences_every_hash = true,
+                             .block_bytes = (int64_t)MAX(bytes / most_fences + 1, LEAST_BLOCK_BYTES)};
+    run->fences = mem_alloc(MIN(count, most_fences + 1) * sizeof(*run->fences));
+    while (stream->next(stream, err)) {
+        if (!stream->has_record) return finish_run(run, err);
         if (is_dead(table, stream->record)) continue;
-        uint64_t hash = hash_of(stream->record);
-        if (!run->fence_count || (hash != last_hash && run->file.size >= next_block)) {
-            run->fences[run->fence_count++] = (struct fence){hash, run->file.size};
-            next_block = run->file.size + (int64_t)block;
-        }
-        last_hash = hash;
-        run->record_count++;
         if (!scratch_append(&run->file, stream->record, err)) return false;
+        run->record_count++;
+        move_fence(run, (struct fence){hash_of(stream->record), run->file.size});
+        if (run->fences_every_hash && run->fence_count > most_fences) thin_fences(run);
     }
     return false;
 }
@@ -121,7 +159,8 @@ void disk_table_free(struct disk_table *table) {
 
 size_t disk_table_bytes(const struct disk_table *table) {
     size_t bytes = 0;
-    for (size_t i = 0; i < table->run_count; i++) bytes += table->runs[i].fence_count * sizeof(struct fence);
+    for (const struct disk_run *run = table->runs; run != table->runs + table->run_count; run++)
+        bytes += run->fence_count * sizeof(*run->fences) + stretch_at(run, run->file.size) * sizeof(*run->gap_ends);
     return bytes;
 }
 
@@ -130,23 +169,34 @@ static void find_block(const struct disk_run *run, uint64_t hash, struct scratch
     size_t low = 0, high = run->fence_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (run->fences[middle].hash <= hash)
+        if (run->fences[middle].last_hash < hash)
             low = middle + 1;
         else
             high = middle;
     }
     cursor->file = &run->file;
-    cursor->end = low < run->fence_count ? run->fences[low].offset : run->file.size;
-    bool may_have = low && (!run->fences_every_hash || run->fences[low - 1].hash == hash);
-    cursor->next = may_have ? run->fences[low - 1].offset : cursor->end;
+    cursor->next = block_start(run, low);
+    bool may_have = low < run->fence_count && (!run->fences_every_hash || run->fences[low].last_hash == hash);
+    cursor->end = may_have ? run->fences[low].end : cursor->next;
 }
 
 /* Moves a cursor to its next live row with the key. */
 static bool advance(const struct disk_search *search, struct scratch_cursor *cursor, struct error *err) {
-    while (scratch_next(cursor, err)) {
+    const struct disk_run *run = &search->table->runs[cursor - search->cursors];
+    int64_t dead_from = -1;
+    _Atomic int64_t *gap_end = NULL; /* Of the first stretch that begins among the dead rows. */
+    for (int64_t start = cursor->next; scratch_next(cursor, err); start = cursor->next) {
         int order = cursor->has_record ? str_compare(cursor->record.key, buffer_str(&search->key)) : 1;
+        if (order < 0) continue;
         if (order > 0) cursor->has_record = false;
-        if (order > 0 || (order == 0 && !is_dead(search->table, cursor->record))) return true;
+        if (order > 0 || !is_dead(search->table, cursor->record)) {
+            if (gap_end) *gap_end = start;
+            return true;
+        }
+        if (dead_from < 0) dead_from = start;
+        size_t stretch = stretch_at(run, start);
+        if (!gap_end && stretch != stretch_at(run, dead_from)) gap_end = &run->gap_ends[stretch];
+        cursor->next = MAX(cursor->next, run->gap_ends[stretch]);
     }
     return false;
 }
