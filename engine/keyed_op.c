@@ -2,6 +2,7 @@
 
 #include "config/size_text.h"
 #include "core/base/hash.h"
+#include "core/data/row_codec.h"
 
 #define ENTRIES_AT_ONCE 2048
 
@@ -28,13 +29,30 @@ void keyed_defer(struct op *op, struct piece *piece, struct keyed_rows *rows, st
     op_defer(op, piece, rows);
 }
 
+/* No less than the size of the largest of the rows. */
+static size_t largest_row_bound(struct selection rows, struct column *const *columns, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct column *column = columns[i];
+        size_t largest = 0;
+        if (column->type->layout == LAYOUT_STR) {
+            FOR_EACH_ROW (row, rows) largest = MAX(largest, column->valid[row] ? column->str[row].length : 0);
+        } else if (column->type->layout == LAYOUT_SPAN || column->type->layout == LAYOUT_STRUCT) {
+            FOR_EACH_ROW (row, rows) largest = MAX(largest, value_encoded_size(column, row));
+        }
+        total += largest + 1 + sizeof(int128_t);
+    }
+    return total;
+}
+
 struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
-                                    const struct str *keys, const struct str *values) {
+                                    struct column *const *columns, size_t column_count) {
     size_t most = keyed_largest_row();
-    if (LIKELY(arena_used(piece->arena) <= most)) return rows;
+    if (LIKELY(largest_row_bound(rows, columns, column_count) <= most)) return rows;
     uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
     FOR_EACH_ROW (row, rows) {
-        size_t bytes = keys[row].length + (values ? values[row].length : 0);
+        size_t bytes = 0;
+        for (size_t i = 0; i < column_count; i++) bytes += value_encoded_size(columns[i], row);
         if (bytes <= most)
             kept[count++] = row;
         else

@@ -26,10 +26,10 @@ void keyed_defer(struct op *op, struct piece *piece, struct keyed_rows *rows, st
  * copied several times.
  */
 static inline size_t keyed_largest_row(void) { return budget_share(8, SIZE_MAX); }
-/* Rejects those of `rows` whose `keys` and `values`, by slot, are larger together, and returns the others.
- * Both lie in the piece's arena, and `values` may be NULL. */
+/* Rejects those of `rows` whose values in `columns` are larger together, and returns the others. Call it before
+ * encoding them, since a reject needs room too. */
 struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
-                                    const struct str *keys, const struct str *values);
+                                    struct column *const *columns, size_t column_count);
 
 /* Some keys of one shard, with their entries. A key may repeat, and only its first place is then `created`. */
 struct shard_work {

@@ -25,16 +25,27 @@ def distinct(source="events"):
 
 
 LARGE, LONG = "repeat(md5(i::TEXT), 32768)", "repeat(md5(i::TEXT), 8)"
+# A step's state takes rows of up to an eighth of the limit, which is 4 MiB.
+LARGEST_BYTES = 32 * 131_000
+LARGEST = "repeat(md5(i::TEXT), 131000)"
+EVERY_OTHER_TOO_LARGE = "repeat(md5(i::TEXT), IF(i % 2 = 0, 1, 220000))"
 COLUMNS = "".join(f", i + {at} AS {name}" for at, name in enumerate(WIDE))
 # The input, the stream, and the count and the sum of its column `n`.
 CASES = {
     "distinct wide rows": (events(40_000, more=COLUMNS), distinct(), (40_000, 40_000)),
     "distinct large rows": (events(300, pad=LARGE), distinct(), (300, 300)),
+    "distinct rows, the largest": (events(60, pad=LARGEST), distinct(), (60, 60)),
+    "distinct rows, some too large": (events(60, pad=EVERY_OTHER_TOO_LARGE), distinct(), (30, 30)),
     "distinct rows from one": (events(1), distinct("fanned"), (500_000, 500_000)),
     "the first rows from one": (events(1), {"sql": "SELECT length(pad) AS n FROM fanned LIMIT 5"}, (5, 1005)),
     "a join of many keys": (events(250_000, pad=LONG), pairs(), (250_000, 250_000 * 512)),
     "a join of one key, backwards": (events(250_000, 1, LONG, seconds="-10 * i"), pairs(), (250_000, 250_000 * 512)),
     "a join of large rows": (events(160, "i % 40", LARGE), pairs(), (160, 160 * 2**21)),
+    "a join of the largest rows": (events(60, pad=LARGEST), pairs(), (60, 120 * LARGEST_BYTES)),
+    "a join of the largest rows of one key": (events(60, 1, LARGEST), pairs(), (60, 120 * LARGEST_BYTES)),
+    "a join on the largest keys": (events(60, LARGEST), pairs(), (60, 0)),
+    "a join of rows, some too large": (events(60, 1, EVERY_OTHER_TOO_LARGE), pairs(), (30, 30 * 64)),
+    "a join on keys, some too large": (events(60, EVERY_OTHER_TOO_LARGE), pairs(), (30, 0)),
     "a join of wide rows": (
         events(20_000, 1, more=COLUMNS),
         pairs(value=" + ".join(f"a.{name} - b.{name}" for name in WIDE[:150])),
@@ -68,6 +79,7 @@ def test_state_spills(ws, case, threads):
     ws.pipeline(
         {
             "memory_limit": LIMIT,
+            "max_rejects": "100%",
             "sources": {"events": source},
             "streams": fanned | {"result": stream},
             "sinks": {"out": {"type": "files", "from": "result", "path": "out", "format": "json"}},
@@ -77,9 +89,12 @@ def test_state_spills(ws, case, threads):
         duckdb.sql(rows).to_arrow_table(),
         ws / "draft",
         compression="zstd",
-        write_batch_size=2 if "large" in case else 1024,
+        write_batch_size=1 if "large" in case else 1024,
         use_dictionary=False,
     )
     ws.write("in/1.parquet", (ws / "draft").read_bytes())
     run_within_limit(ws, threads, "--flush")
     assert duckdb.sql(f"SELECT count(*), sum(n) FROM '{ws / 'out'}/part-*.json'").fetchall() == [want]
+    reasons = [row["message"] for row in ws.rejects()]
+    assert all("in the step's state, and memory_limit (32 MiB) allows 4 MiB for one row" in text for text in reasons)
+    assert bool(reasons) == ("too large" in case)

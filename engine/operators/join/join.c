@@ -52,8 +52,8 @@ static struct selection select_all(struct conditions conditions, struct eval *ev
     return rows;
 }
 
-struct join_rows join_prepare(const struct join *join, enum side side, struct piece *piece, const struct batch *batch,
-                              struct selection rows) {
+struct join_rows join_evaluate(const struct join *join, enum side side, struct piece *piece, const struct batch *batch,
+                               struct selection rows) {
     struct eval eval = op_eval_splittable(piece, batch_narrow(piece->arena, batch, rows));
     struct selection included = select_all(join->own[side], &eval, rows);
     struct join_rows prepared = {.key_columns = ARENA_ARRAY(piece->arena, struct column *, join->key_count),
@@ -66,9 +66,17 @@ struct join_rows join_prepare(const struct join *join, enum side side, struct pi
             if (!key->valid[row]) prepared.kinds[row] = ROW_NULL_KEY;
     }
     prepared.eval = eval;
-    if (eval.must_split) return prepared;
-    prepared.keys = rows_encode(piece->arena, prepared.key_columns, join->key_count, included, batch->size, CODEC_KEY);
-    prepared.rows = op_reject_failures(piece, &eval, rows);
+    prepared.included = included;
+    if (!eval.must_split) prepared.rows = op_reject_failures(piece, &eval, rows);
+    return prepared;
+}
+
+struct join_rows join_prepare(const struct join *join, enum side side, struct piece *piece, const struct batch *batch,
+                              struct selection rows) {
+    struct join_rows prepared = join_evaluate(join, side, piece, batch, rows);
+    if (!prepared.eval.must_split)
+        prepared.keys =
+            rows_encode(piece->arena, prepared.key_columns, join->key_count, prepared.included, batch->size, CODEC_KEY);
     return prepared;
 }
 

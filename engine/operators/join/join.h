@@ -65,12 +65,16 @@ bool *join_prune(const struct join *join, struct op *op, struct arena *arena);
 struct join_rows {
     struct eval eval;            /* With `must_split` set, the rest is not, and `push` returns op_push_halves. */
     struct selection rows;       /* Those for which no expression failed. */
-    struct column **key_columns; /* Set for the rows that are not ROW_EXCLUDED, as is `keys`. */
+    struct selection included;   /* Those that are not ROW_EXCLUDED. */
+    struct column **key_columns; /* Set for `included`, as is `keys`. */
     const struct str *keys;
     enum row_kind { ROW_EXCLUDED, ROW_NULL_KEY, ROW_MAY_MATCH } * kinds; /* For each slot. */
 };
 
 /* Applies the side's own conditions and computes its keys. A row for which that fails is rejected. */
+struct join_rows join_evaluate(const struct join *join, enum side side, struct piece *piece, const struct batch *batch,
+                               struct selection rows);
+/* The same, and it encodes `keys` too. */
 struct join_rows join_prepare(const struct join *join, enum side side, struct piece *piece, const struct batch *batch,
                               struct selection rows);
 

@@ -95,17 +95,28 @@ static const struct column *eviction_times(const struct join_bounds *bounds, enu
     return bounds->ranged[side] ? batch->columns[bounds->time_columns[side]] : NULL;
 }
 
+static struct selection reject_large(const struct stream_join *join, enum side side, struct piece *piece,
+                                     const struct join_rows *prepared, const struct batch *batch,
+                                     struct selection rows) {
+    const struct row_layout *layout = &join->layouts[side];
+    size_t count = join->join->key_count;
+    struct column **columns = ARENA_ARRAY(piece->arena, struct column *, count + layout->count);
+    bytes_put(columns, prepared->key_columns, count * sizeof(*columns));
+    for (size_t i = 0; i < layout->count; i++)
+        if (layout->columns[i] >= 0) columns[count++] = batch->columns[layout->columns[i]];
+    return keyed_reject_large(piece, batch, rows, columns, count);
+}
+
 static bool join_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     const struct stream_join *join = (struct stream_join *)op;
     struct arena *arena = piece->arena;
     enum side side = (enum side)input;
     bool preserved = join_preserves(join->join, side);
     struct selection on_time = op_reject_late_rows(op, piece, batch, join->bounds.time_columns[side]);
-    struct join_rows prepared = join_prepare(join->join, side, piece, batch, on_time);
+    struct join_rows prepared = join_evaluate(join->join, side, piece, batch, on_time);
     if (prepared.eval.must_split) return op_push_halves(op, piece, input, &prepared.eval);
     const struct column *times = eviction_times(&join->bounds, side, batch, &prepared);
 
-    struct state_key *keys = arena_alloc(arena, on_time.count * sizeof(*keys));
     uint32_t *stored = arena_alloc(arena, on_time.count * sizeof(*stored));
     uint32_t *padded = arena_alloc(arena, on_time.count * sizeof(*padded));
     uint32_t stored_count = 0, padded_count = 0;
@@ -115,24 +126,31 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
         if (preserved && (kind == ROW_EXCLUDED || has_null_time)) {
             padded[padded_count++] = row;
         } else if (preserved || (kind == ROW_MAY_MATCH && !has_null_time)) {
-            int64_t expiry_us = times ? saturating_add(times->i64[row], -join->bounds.offset_us[side]) : EXPIRES_NEVER;
-            keys[stored_count] = (struct state_key){.bytes = prepared.keys[row], .expiry_us = expiry_us};
             stored[stored_count++] = row;
         }
+    }
+    struct selection kept = reject_large(join, side, piece, &prepared, batch, (struct selection){stored, stored_count});
+    const struct str *encoded =
+        rows_encode(arena, prepared.key_columns, join->join->key_count, kept, batch->size, CODEC_KEY);
+    const struct str *cells = cells_encode(&join->layouts[side], arena, batch, kept);
+    struct state_key *keys = arena_alloc(arena, kept.count * sizeof(*keys)), *key = keys;
+    FOR_EACH_ROW (row, kept) {
+        int64_t expiry_us = times ? saturating_add(times->i64[row], -join->bounds.offset_us[side]) : EXPIRES_NEVER;
+        *key++ = (struct state_key){.bytes = encoded[row], .expiry_us = expiry_us};
     }
 
     struct arrivals *arrivals = ARENA_NEW(arena, struct arrivals);
     *arrivals = (struct arrivals){
         .side = side,
         .batch = batch,
-        .cells = cells_encode(&join->layouts[side], arena, batch, (struct selection){stored, stored_count}),
+        .cells = cells,
         .kinds = prepared.kinds,
         .failed = ARENA_ARRAY(arena, bool, batch->size),
     };
     /* Most keys only ever have one row, and rows are much alike. Room for it in the entry saves an allocation. */
-    size_t room = stored_count ? sizeof(struct key_rows) + stored_row_size(arrivals->cells[stored[0]].length) : 0;
+    size_t room = kept.count ? sizeof(struct key_rows) + stored_row_size(cells[kept.rows[0]].length) : 0;
     arrivals->keys.new_length = room > INLINE_ROW_BYTES ? 0 : (uint32_t)room;
-    keyed_defer(op, piece, &arrivals->keys, keys, stored, stored_count);
+    keyed_defer(op, piece, &arrivals->keys, keys, kept.rows, kept.count);
 
     if (!padded_count) return true;
     struct batch *out = join_pad(join->join, op, arena, side, batch, (struct selection){padded, padded_count});
