@@ -85,6 +85,8 @@ void expr_mark_columns(const struct expr *expr, bool *used);
 /* The expression with each column i replaced by replacements[i]; NULL when one that it reads is NULL. */
 const struct expr *expr_substitute(struct arena *arena, const struct expr *expr,
                                    const struct expr *const *replacements);
+/* The unit of a call of timestampadd or timestampdiff. 0 if that is made of months, and for any other call. */
+int64_t time_step_unit_us(const struct expr *call);
 /* The operands of the top-level ANDs, left to right. */
 const struct expr **expr_conjuncts(struct arena *arena, const struct expr *expr, size_t *count);
 /* Whether another time zone could change its value: some call in it takes or gives a TIMESTAMP. */

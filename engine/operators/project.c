@@ -2,7 +2,7 @@
  * The projection: computes output columns from input columns, and keeps no state. Every step that changes the columns
  * of a row ends in one.
  */
-#include "engine/step.h"
+#include "engine/operators/steps.h"
 
 struct project {
     struct op op;
@@ -38,6 +38,8 @@ static const struct op_type project_type = {
     .trace = project_trace,
     .push = project_push,
 };
+
+bool is_projection(const struct op *op) { return op->type == &project_type; }
 
 struct op *step_project(const struct step_binding *step, struct op *input, const struct projected *columns,
                         size_t count) {

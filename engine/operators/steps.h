@@ -11,3 +11,4 @@ extern const struct step_type filter_step, select_step, set_step, drop_step, ren
 
 /* The condition of an operator that is a filter; otherwise NULL. */
 const struct expr *filter_condition(const struct op *op);
+bool is_projection(const struct op *op);

@@ -38,6 +38,16 @@ CONDITIONS = {
     "r.ts BETWEEN l.ts + INTERVAL 1 DAY AND l.ts + INTERVAL 1 DAY + INTERVAL 100 SECONDS": (
         lambda a, b: 0 <= b - next_day_in_paris(a) <= 100
     ),
+    "r.ts BETWEEN timestampadd(MINUTE, -2, l.ts) AND timestampadd(SECOND, 100, l.ts)": lambda a, b: (
+        -120 <= b - a <= 100
+    ),
+    "r.ts BETWEEN timestampadd(DAY, 1, l.ts) AND timestampadd(DAY, 1, l.ts + INTERVAL 100 SECONDS)": (
+        lambda a, b: next_day_in_paris(a) <= b <= next_day_in_paris(a + 100)
+    ),
+    "timestampdiff(MINUTE, l.ts, r.ts) BETWEEN 61 AND 63": lambda a, b: (
+        61 <= (by_the_clock(b) - by_the_clock(a)) // 60 <= 63
+    ),
+    "timestampdiff(HOUR, l.ts, r.ts) = 0 AND l.id % 2 = 0": lambda a, b: abs(by_the_clock(b) - by_the_clock(a)) < 3600,
     "r.n > l.n + 190000": lambda a, b: b > a + 190_000,
     "datediff(r.day, l.day) BETWEEN 1 AND 2": lambda a, b: 1 <= b // 100 - a // 100 <= 2,
     "r.n % 5000 + l.n % 5000 = 100": lambda a, b: b % 5000 + a % 5000 == 100,
@@ -97,6 +107,52 @@ def test_a_join_finds_every_pair_within_its_range(ws, condition):
     left = [row for row in left if "id % 2" not in condition or row["id"] % 2 == 0]
     want = [(a["id"], b["id"]) for a in left for b in right if matches(a["ts"], b["ts"])]
     assert want and pairs_of(ws) == want
+
+
+FAILS_FAR_APART = "1 / IF(abs(l.n - r.n) > 1000, 0, 1) > 0"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "r.ts BETWEEN l.ts AND timestampadd(SECOND, 20, l.ts)",
+        "timestampdiff(SECOND, l.ts, r.ts) BETWEEN 0 AND 20",
+        "timestampdiff(MINUTE, l.ts + INTERVAL 10 SECONDS, r.ts) = 0 AND r.n % 10000 - l.n % 10000 IN (0, 10, 20)",
+    ],
+)
+def test_no_pair_far_outside_the_range_is_tested(ws, condition):
+    ws.pipeline(join_pipeline(f"{FAILS_FAR_APART} AND {condition}"))
+    for name in "lr":
+        ws.write(f"{name}/1.json", timed_rows(range(10**9, 10**9 + 5000, 10)))
+    ws.run()
+    assert pairs_of(ws) == [(a, b) for a in range(500) for b in range(a, min(a + 3, 500))]
+
+
+@pytest.mark.parametrize(("kind", "second_reader"), [("inner", False), ("inner", True), ("left_outer", False)])
+def test_a_filter_after_an_inner_join_gives_it_a_range(ws, kind, second_reader):
+    spec = join_pipeline("true", watermark="1 day")
+    near = "r.ts BETWEEN l.ts - INTERVAL 1 DAY AND l.ts + INTERVAL 1 DAY"
+    is_narrowed = kind == "inner" and not second_reader
+    join = {
+        "with": "r",
+        "type": kind,
+        "condition": f"l.k = r.k AND {near} AND {FAILS_FAR_APART if is_narrowed else 1 == 1}",
+    }
+    steps = [{"select": "l.id, r.id AS other, r.ts - l.ts AS gap"}, {"filter": "other IS NULL OR other > 0"}]
+    steps += [{"filter": "gap BETWEEN INTERVAL 0 SECONDS AND INTERVAL 10 SECONDS"}, {"drop": "gap"}]
+    spec["streams"] = {
+        "all": {"from": "l", "steps": [{"join": join}, steps[0]]},
+        "pairs": {"from": "all", "steps": steps[1:]},
+    }
+    if second_reader:
+        spec["streams"]["ids"] = {"from": "all", "steps": [{"select": "id"}]}
+        spec["sinks"]["all"] = {"type": "files", "from": "ids", "path": "all", "format": "json"}
+    ws.pipeline(spec)
+    for name in "lr":
+        ws.write(f"{name}/1.json", timed_rows(range(10**9, 10**9 + 3000, 10)))
+    ws.run("--flush")
+    assert pairs_of(ws) == [(a, b) for a in range(300) for b in range(max(a, 1), min(a + 2, 300))]
+    assert not second_reader or len(ws.output("all")) == 300 * 300
 
 
 @pytest.mark.parametrize("order", ORDERS)

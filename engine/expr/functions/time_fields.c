@@ -281,6 +281,11 @@ static void timestamp_diff(const struct call *call, uint32_t row) {
     call_set_checked(call, row, count == (int64_t)count, (int64_t)count);
 }
 
+int64_t time_step_unit_us(const struct expr *call) {
+    bool is_step = call->kernel && (call->kernel->row == timestamp_add || call->kernel->row == timestamp_diff);
+    return is_step ? field_us[call->kernel->variant] : 0;
+}
+
 static bool bind_step(struct binding *binding) {
     const char *word = binding_constant_text(binding, 0, "the unit");
     if (!word) return false;

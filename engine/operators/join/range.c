@@ -77,9 +77,23 @@ static bool goes_by_wall_clock(const struct expr *call) {
            amount->value->i64[0] / US_PER_DAY != 0;
 }
 
+/* timestampadd(unit, count, time) and timestampdiff(unit, start, end). */
+static bool add_steps(struct sum *sum, const struct expr *call, long double factor) {
+    int64_t unit_us = time_step_unit_us(call);
+    if (is_in_micros(call->type)) {
+        if (sum->clocks_change && unit_us >= US_PER_DAY) sum->wall_clock_steps += fabsl(factor);
+        return add_term(sum, call->args[1], factor * unit_us) && add_term(sum, call->args[2], factor);
+    }
+    /* What is cut off is part of how far the condition looks. */
+    sum->reach += fabsl(factor);
+    if (sum->clocks_change) sum->wall_clock_steps += fabsl(factor) / unit_us;
+    return add_term(sum, call->args[1], -factor / unit_us) && add_term(sum, call->args[2], factor / unit_us);
+}
+
 static bool add_call(struct sum *sum, const struct expr *call, long double factor) {
     sum->error += fabsl(factor);
     if (strcmp(call->name, "cast") == 0) return add_cast(sum, call, factor);
+    if (time_step_unit_us(call)) return add_steps(sum, call, factor);
     if (sum->clocks_change && goes_by_wall_clock(call)) sum->wall_clock_steps += fabsl(factor);
     for (size_t i = 0; i < COUNT_OF(linear_functions); i++) {
         if (strcmp(call->name, linear_functions[i].name) != 0 || call->arg_count != linear_functions[i].arg_count)
@@ -158,7 +172,10 @@ struct join_range join_find_range(const struct join *join, const struct time_zon
     for (size_t i = 0; i < join->shared.count; i++) {
         const struct expr *greater, *lesser;
         bool is_inclusive;
-        if (!read_comparison(join->shared.items[i], &greater, &lesser, &is_inclusive)) continue;
+        const struct expr *conjunct = join->shared.items[i];
+        for (size_t first = 0; first < 2 && conjunct->kind == EXPR_CALL && strcmp(conjunct->name, "=") == 0; first++)
+            add_bound(&ranges, empty, conjunct->args[first], conjunct->args[1 - first], 1);
+        if (!read_comparison(conjunct, &greater, &lesser, &is_inclusive)) continue;
         bool is_absolute = lesser->kind == EXPR_CALL && strcmp(lesser->name, "abs") == 0;
         add_bound(&ranges, empty, greater, is_absolute ? lesser->args[0] : lesser, 1);
         if (is_absolute) add_bound(&ranges, empty, greater, lesser->args[0], -1);

@@ -18,6 +18,8 @@ struct join_range {
 };
 
 struct join_range join_find_range(const struct join *join, const struct time_zone *zone);
+/* What the filters straight after an inner join ask of its pairs. Call it once the plan is known. */
+struct conditions join_later_filters(const struct op *op, struct arena *arena);
 
 struct span_of_times {
     int64_t first, last;

@@ -21,7 +21,8 @@ static void join_check(struct op *op, struct diagnostics *diagnostics) {
         if (!join_evicts(&join->bounds, side))
             diagnose_warning(diagnostics, op->pos,
                              "this join keeps every row of '%s' for ever, so its state grows without bound; give both "
-                             "sides a watermark, and bound the distance between their times in both directions",
+                             "sides a watermark, and in the join's own condition bound the distance between their "
+                             "times in both directions, as in `b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 HOUR`",
                              join->join->names[side]);
 }
 
@@ -47,6 +48,13 @@ static void join_mark_needs(struct op *op, struct arena *arena) {
     join->carried = join_prune(join->join, op, arena);
     for (enum side side = LEFT; side <= RIGHT; side++)
         if (join->bounds.time_columns[side] >= 0) op->inputs[side]->needed[join->bounds.time_columns[side]] = true;
+
+    /* A pair that a filter would drop need not be made, unless it keeps a row from being emitted as unmatched. */
+    struct join narrowed = *join->join;
+    narrowed.shared = narrowed.kind == JOIN_INNER ? join_later_filters(op, arena) : (struct conditions){0};
+    for (size_t i = 0; i < join->join->shared.count; i++)
+        ARENA_PUSH(arena, narrowed.shared.items, narrowed.shared.count, join->join->shared.items[i]);
+    join->range = join_find_range(&narrowed, join->range.zone);
 }
 
 static const char *join_definition(const struct op *op, struct arena *arena) {
@@ -221,7 +229,7 @@ static const struct op_type stream_join_type = {
 struct op *stream_join_bind(const struct step_binding *step, const struct join *join) {
     struct stream_join *op = join_new_op(step, join, &stream_join_type, sizeof(*op));
     op->join = join;
-    op->range = join_find_range(join, step->zone);
+    op->range.zone = step->zone;
     if (join->kind == JOIN_LEFT_ANTI)
         return step_fail(
             step, join->kind_pos,
