@@ -1,5 +1,6 @@
 #include "connectors/kafka/kafka.h"
 #include "core/base/memory.h"
+#include "core/os/thread.h"
 #include "core/text/suggest.h"
 #include "daemon/cli/command.h"
 #include "daemon/service/version.h"
@@ -70,6 +71,7 @@ static bool occupy_standard_descriptors(void) {
 int main(int argc, char **argv) {
     if (!occupy_standard_descriptors()) return EXIT_FAILED;
     mem_setup();
+    thread_setup();
     sqlite_count_memory();
     /* A thread that connects to PostgreSQL is detached, and may still be in OpenSSL while the process exits. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);

@@ -2,6 +2,7 @@
 
 #include "core/base/budget.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -34,8 +35,24 @@ void mem_setup(void) {
 #endif
 }
 
+struct address_limit mem_address_limit(void) {
+    struct rlimit space = {RLIM_INFINITY}, data = {RLIM_INFINITY};
+    (void)getrlimit(RLIMIT_AS, &space);
+    (void)getrlimit(RLIMIT_DATA, &data);
+    if (data.rlim_cur < space.rlim_cur) return (struct address_limit){data.rlim_cur, "LimitDATA= or ulimit -d"};
+    return (struct address_limit){space.rlim_cur == RLIM_INFINITY ? UINT64_MAX : space.rlim_cur,
+                                  "LimitAS= or ulimit -v"};
+}
+
 void mem_exhausted(void) {
-    (void)fputs("weir: the system is out of memory; lower memory_limit, or give the service more\n", stderr);
+    static const char advice[] = "lower memory_limit or --threads, or run fewer pipelines. The next start goes on from "
+                                 "the last committed batch";
+    struct address_limit limit = mem_address_limit();
+    if (limit.bytes == UINT64_MAX)
+        (void)fprintf(stderr, "weir: the system is out of memory; give it more, %s\n", advice);
+    else
+        (void)fprintf(stderr, "weir: out of memory under a limit of %" PRIu64 " MiB (%s); raise that limit, %s\n",
+                      limit.bytes >> 20, limit.name, advice);
     abort();
 }
 

@@ -18,6 +18,13 @@ size_t mem_size(const void *block);
 __attribute__((returns_nonnull)) void *mem_or_abort(void *block);
 _Noreturn void mem_exhausted(void);
 
+/* The lower of RLIMIT_AS and RLIMIT_DATA. They count what is only reserved too, such as the whole of each stack. */
+struct address_limit {
+    uint64_t bytes;   /* UINT64_MAX for none. */
+    const char *name; /* Static text: how users set it. */
+};
+struct address_limit mem_address_limit(void);
+
 /* Bounds the freed memory that the allocator keeps for each thread. Call it before the first thread starts. */
 void mem_setup(void);
 /* Hands freed pages back to the system. For the moment when a pipeline goes idle, or a large job ends. */

@@ -19,7 +19,7 @@ static void make_ready(struct background_call *call) {
     TAILQ_INSERT_TAIL(&ready, call, link);
     /* If no thread can be started, background_await runs the call itself. */
     struct error ignored;
-    if (++ready_count > idle_threads) idle_threads += thread_start(NULL, "weir-background", serve, NULL, &ignored);
+    if (++ready_count > idle_threads) idle_threads += thread_start_small("weir-background", serve, NULL, &ignored);
     pthread_cond_signal(&call_ready);
 }
 

@@ -7,6 +7,9 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+/* Under a limit on address space, the stacks of all workers get one such part of it. */
+#define STACK_PARTS 8
+
 struct job {
     bool (*step)(void *context);
     void *context;
@@ -28,6 +31,7 @@ struct pool {
     bool closing;
     unsigned cores;           /* How many workers may compute at once. */
     unsigned computing, idle; /* Any other worker is in a blocking section. */
+    uint64_t stacks_left;     /* How many more workers may be started. */
     struct worker *workers;
 };
 
@@ -75,11 +79,12 @@ static void *work(void *argument) {
 /* Starts a worker for each core that has none. Having fewer is only slower, so a failure is ignored. */
 static void fill_cores(struct pool *pool) {
     struct error ignored;
-    for (pthread_t thread; pool->computing + pool->idle < pool->cores; pool->idle++) {
+    for (pthread_t thread; pool->stacks_left && pool->computing + pool->idle < pool->cores; pool->idle++) {
         if (!thread_start(&thread, "weir-worker", work, pool, &ignored)) break;
         struct worker *worker = mem_alloc(sizeof(*worker));
         *worker = (struct worker){thread, pool->workers};
         pool->workers = worker;
+        pool->stacks_left--;
     }
     pthread_cond_broadcast(&pool->work_available);
 }
@@ -88,6 +93,8 @@ struct pool *pool_new(unsigned threads) {
     struct pool *pool = mem_alloc(sizeof(*pool));
     *pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER,
                           TAILQ_HEAD_INITIALIZER(pool->jobs), .cores = threads ? threads - 1 : 0};
+    /* Each worker that blocks is replaced, so there may be `cores` of them for every pipeline. */
+    pool->stacks_left = mem_address_limit().bytes / STACK_PARTS / THREAD_STACK_BYTES;
     pthread_mutex_lock(&pool->lock);
     fill_cores(pool);
     pthread_mutex_unlock(&pool->lock);

@@ -1,9 +1,9 @@
 #include "daemon/service/memory_limits.h"
 
+#include "core/base/memory.h"
 #include "daemon/service/cgroup.h"
 #include "engine/plan/plan.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define MIB (UINT64_C(1) << 20)
@@ -20,10 +20,12 @@ static void lower_to(struct usable_memory *usable, uint64_t bytes, const char *b
 struct usable_memory usable_memory(void) {
     struct usable_memory usable = {(uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE), "the machine"};
     lower_to(&usable, cgroup_own_limit("memory", cgroup_memory), "its cgroup");
-    /* These also count what is only reserved: stacks, the allocator's heaps, and room for buffers to grow. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0) lower_to(&usable, limit.rlim_cur / 2, "half of its RLIMIT_AS");
-    if (getrlimit(RLIMIT_DATA, &limit) == 0) lower_to(&usable, limit.rlim_cur / 2, "half of its RLIMIT_DATA");
+    /*
+     * The other half is for what is only reserved. The allocator's heaps and the workers' stacks take an eighth each.
+     * The stacks of a pipeline's own three threads are half of the least that it is counted with here.
+     */
+    struct address_limit limit = mem_address_limit();
+    if (limit.bytes / 2 < usable.bytes) usable = (struct usable_memory){limit.bytes / 2, limit.name, .is_half = true};
     return usable;
 }
 

@@ -1,4 +1,4 @@
-/* Gives the pipelines that state no memory_limit one that fits the machine. docs/operations.md has the rule. */
+/* Gives the pipelines that state no memory_limit one that fits the machine. docs/memory.md has the rule. */
 #pragma once
 
 #include "engine/pipeline.h"
@@ -7,6 +7,7 @@
 struct usable_memory {
     uint64_t bytes;
     const char *bound; /* Static text: "the machine", "its cgroup". */
+    bool is_half;      /* Of what `bound` allows. */
 };
 struct usable_memory usable_memory(void);
 

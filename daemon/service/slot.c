@@ -313,10 +313,10 @@ static void fit_memory_limits(struct service *service) {
     uint64_t needed = memory_limits_fit(pipelines, count, usable.bytes);
     if (count && needed > usable.bytes && needed != service->needed_bytes)
         log_message(REPORT_WARNING, NULL,
-                    "weir has %s of memory (%s), but may need %s to keep %s busy; lower memory_limit, run fewer "
+                    "weir has %s of memory (%s%s), but may need %s to keep %s busy; lower memory_limit, run fewer "
                     "pipelines, or give it more",
-                    size_text((int64_t)usable.bytes).text, usable.bound, size_text((int64_t)needed).text,
-                    count_text((int64_t)count, "pipelines").text);
+                    size_text((int64_t)usable.bytes).text, usable.is_half ? "half of " : "", usable.bound,
+                    size_text((int64_t)needed).text, count_text((int64_t)count, "pipelines").text);
     service->needed_bytes = needed;
 }
 
