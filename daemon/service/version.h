@@ -1,3 +1,4 @@
 #pragma once
 
-#define WEIR_VERSION "0.1.0"
+/* Between releases it is the next one's number, with "-dev". */
+#define WEIR_VERSION "0.2.0-dev"

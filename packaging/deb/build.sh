@@ -7,7 +7,8 @@ binary=$(realpath "$1")
 folder=$(realpath "$2")
 cd "$(dirname "$0")/../.."
 umask 022
-version=$("$binary" --version | cut -d ' ' -f 2)
+# Debian spells 1.2.0-dev as 1.2.0~dev, which it sorts before 1.2.0.
+version=$("$binary" --version | cut -d ' ' -f 2 | tr - '~')
 architecture=$(dpkg --print-architecture)
 maintainer="${DEBFULLNAME:-weir maintainers} <${DEBEMAIL:-maintainers@weir.invalid}>"
 # In place of the clock, here and in dpkg-deb, so that the same binary always gives the same package.

@@ -32,7 +32,7 @@ def copying(ws):
 
 def test_help_and_version(ws):
     assert re.fullmatch(
-        r"weir \d+\.\d+\.\d+ \(commit ([0-9a-f]{12}(, modified)?|unknown)\)\n", ws.weir("--version").stdout
+        r"weir \d+\.\d+\.\d+(-dev)? \(commit ([0-9a-f]{12}(, modified)?|unknown)\)\n", ws.weir("--version").stdout
     )
     commands = re.findall(r"^  (\w+)  ", ws.weir("--help").stdout, re.MULTILINE)
     assert {"run", "check"} <= set(commands)

@@ -202,6 +202,13 @@ def test_the_same_binary_gives_the_same_package(tmp_path):
     assert filecmp.cmp(first, build_package(tmp_path), shallow=False)
 
 
+def test_the_package_of_an_unreleased_build_sorts_between_the_releases(tmp_path):
+    release, _, unreleased = run(WEIR, "--version").stdout.split()[1].partition("-")
+    version = run("dpkg-deb", "--field", build_package(tmp_path), "Version").stdout.strip()
+    run("dpkg", "--compare-versions", version, "gt", "0.1.0")
+    run("dpkg", "--compare-versions", version, "lt" if unreleased else "eq", release)
+
+
 def test_purging_the_package_leaves_checkpoints(tmp_path):
     package = build_package(tmp_path)
     assert "librdkafka1" in run("dpkg-deb", "--field", package, "Depends").stdout
