@@ -65,6 +65,12 @@ enum run_phase {
     PHASE_PUBLISHING,  /* A committed batch is being handed to the sinks. */
 };
 
+/* The batch that is under way. The engine writes it, and any thread may read it. */
+struct batch_activity {
+    _Atomic int64_t started_us; /* On the steady clock. It is 0 between batches, and while one waits for input. */
+    _Atomic int64_t rows_read;  /* From sources and tables. */
+};
+
 /* Embed it first in the receiver's own struct. Any thread may call `message`; it may hold users' data, unescaped. */
 struct reporter {
     void (*message)(struct reporter *reporter, enum report_level level, const char *message);
@@ -76,6 +82,8 @@ struct reporter {
     void (*phase)(struct reporter *reporter, enum run_phase phase);
     /* Under `available_now`, from any thread: about what share of the input has been read, from 0 to 1. */
     void (*advance)(struct reporter *reporter, double share);
+
+    struct batch_activity activity;
 };
 
 PRINTF_LIKE(3) void report(struct reporter *reporter, enum report_level level, const char *format, ...);

@@ -3,12 +3,15 @@
 #include "config/size_text.h"
 #include "core/text/utf8.h"
 #include "daemon/cli/control_client.h"
+#include "daemon/service/current_batch.h"
 #include "daemon/service/terminal.h"
 
 #include <math.h>
 
 #define GAP 2
 #define SECONDS_A_BAR 4
+/* A shorter batch would only make a line flicker under --watch. */
+#define NOTED_BATCH_US (3 * US_PER_SECOND)
 
 enum { NAME, STATUS, BATCH, RATE, TREND, ROWS_IN, ROWS_OUT, REJECTED, LATE, LAG, WATERMARK, STATE, MEMORY, COLUMNS };
 
@@ -141,6 +144,18 @@ static void append_line(struct buffer *out, const struct line *line, const size_
     buffer_append_char(out, '\n');
 }
 
+static void append_notes(struct buffer *out, const json_t *pipeline, const char *name) {
+    const char *problem = json_text(pipeline, "problem");
+    if (*problem) buffer_printf(out, "%s: %s\n", name, escaped(problem, out->arena));
+    const json_t *current = json_object_get(pipeline, "currentBatch");
+    struct current_batch batch = {.duration_us = json_count(current, "durationMs") * US_PER_MS,
+                                  .rows_read = json_count(current, "numRowsRead")};
+    if (batch.duration_us < NOTED_BATCH_US) return;
+    buffer_printf(out, "%s: ", name);
+    current_batch_append(out, batch);
+    buffer_append_char(out, '\n');
+}
+
 void status_table_append(struct buffer *out, const json_t *pipelines, struct table_style style) {
     AUTO_ARENA struct arena *arena = arena_new();
     size_t count = json_array_size(pipelines), widths[COLUMNS];
@@ -150,11 +165,7 @@ void status_table_append(struct buffer *out, const json_t *pipelines, struct tab
     measure(lines, count + 1, style, widths);
     for (size_t i = 0; i <= count; i++) append_line(out, &lines[i], widths, style.colour);
 
-    const char *before = "\n";
-    for (size_t i = 0; i < count; i++) {
-        const char *problem = json_text(json_array_get(pipelines, i), "problem");
-        if (!*problem) continue;
-        buffer_printf(out, "%s%s: %s\n", before, lines[i + 1].cells[NAME], escaped(problem, arena));
-        before = "";
-    }
+    struct buffer notes = {.arena = arena};
+    for (size_t i = 0; i < count; i++) append_notes(&notes, json_array_get(pipelines, i), lines[i + 1].cells[NAME]);
+    if (notes.length) buffer_printf(out, "\n%s", buffer_text(&notes));
 }

@@ -37,6 +37,7 @@ struct runner {
     atomic_bool has_opened, lost_checkpoint;
     struct stat checkpoint; /* As it was opened first. The main thread reads it once `has_opened` is set. */
     _Atomic enum runner_stage stage;
+    struct current_batch logged_batch; /* The main thread's own. */
 
     /* The driver thread's own. */
     int failures; /* Since the last batch that went through. */
@@ -236,8 +237,24 @@ static bool has_lost_checkpoint(const struct runner *runner) {
     return now.st_dev != runner->checkpoint.st_dev || now.st_ino != runner->checkpoint.st_ino;
 }
 
+struct current_batch runner_current_batch(const struct runner *runner) {
+    const struct batch_activity *activity = &runner->reporter.activity;
+    int64_t started_us = activity->started_us;
+    if (!started_us) return (struct current_batch){0};
+    return (struct current_batch){started_us, clock_steady_us() - started_us, activity->rows_read};
+}
+
+static void log_long_batch(struct runner *runner) {
+    struct current_batch batch = runner_current_batch(runner);
+    if (!current_batch_is_due(batch, &runner->logged_batch)) return;
+    AUTO_BUFFER struct buffer text = {0};
+    current_batch_append(&text, batch);
+    log_message(REPORT_INFO, runner->name, "%s", buffer_text(&text));
+}
+
 void runner_tick(struct runner *runner) {
     progress_log_tick(runner->log);
+    log_long_batch(runner);
     if (!runner->has_opened || cancel_is_set(&runner->stopping) || !has_lost_checkpoint(runner)) return;
     runner->lost_checkpoint = true;
     runner_stop(runner);

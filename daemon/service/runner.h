@@ -1,6 +1,7 @@
 /* One version of a pipeline on its own driver thread: it logs what happens, and retries where that can help. */
 #pragma once
 
+#include "daemon/service/current_batch.h"
 #include "daemon/service/pipeline_files.h"
 #include "daemon/service/stats.h"
 
@@ -37,7 +38,8 @@ bool runner_has_opened(const struct runner *runner);
 /* These return at once. The first lets a batch that is running end; the second abandons it. */
 void runner_wind_down(struct runner *runner);
 void runner_stop(struct runner *runner);
-/* For the main loop's clock: logs what has been held back, and stops a pipeline whose checkpoint is gone. */
+struct current_batch runner_current_batch(const struct runner *runner);
+/* For the main loop's clock: logs what was held back and a long batch; stops a pipeline whose checkpoint is gone. */
 void runner_tick(struct runner *runner);
 
 /* Waits for the thread and frees the runner. */

@@ -373,6 +373,7 @@ static const char *first_line(const char *text, struct arena *arena) {
 struct slot_report slot_report(const struct slot *slot, struct arena *arena) {
     struct slot_report report = {.slot = slot, .stats = stats_read(slot->stats, arena)};
     report.status = status_of(slot, &report.stats);
+    if (slot->runner) report.batch = runner_current_batch(slot->runner);
     if (is_enabled(slot)) report.memory = memory_use_of(pipeline_budget(slot->current->pipeline));
     if (report.status == STATUS_FAILED)
         report.problem = first_line(slot->end.failure, arena);

@@ -99,6 +99,7 @@ struct slot_report {
     enum pipeline_status status;
     const char *problem; /* One line on why it is not simply running, or NULL. */
     struct stats_snapshot stats;
+    struct current_batch batch;
     struct memory_use memory; /* Now. All zero for a pipeline that is invalid or disabled. */
 };
 struct slot_report slot_report(const struct slot *slot, struct arena *arena);

@@ -47,6 +47,11 @@ static void append_pipeline(struct buffer *out, const struct slot_report *report
     else
         buffer_printf(out, ",\"batchId\":%" PRId64, total->batch_id);
     append_text_field(out, ",\"batchTime\":", total->batch_id >= 0 ? utc_text(total->clock_us).text : NULL);
+    if (report->batch.started_us)
+        buffer_printf(out, ",\"currentBatch\":{\"durationMs\":%" PRId64 ",\"numRowsRead\":%" PRId64 "}",
+                      report->batch.duration_us / US_PER_MS, report->batch.rows_read);
+    else
+        buffer_append_text(out, ",\"currentBatch\":null");
     append_text_field(
         out, ",\"watermark\":", progress_has_watermark_time(total) ? utc_text(total->watermark_us).text : NULL);
     buffer_printf(out,

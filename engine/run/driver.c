@@ -94,7 +94,10 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
 
     driver->started_us = clock_steady_us();
     pipeline_set_mid_batch(run->pipeline, !run->real_time); /* A stop commits a real_time batch anyway. */
+    run->options.reporter->activity.rows_read = 0;
+    progress_busy(run, true);
     bool published = batch_run(run, final, err);
+    progress_busy(run, false);
     pipeline_set_mid_batch(run->pipeline, run->commit.overlaps);
     if (!published) return false;
     chain_note_batch(run);

@@ -135,7 +135,7 @@ bool piece_emit(struct piece *piece, const struct batch *batch) {
         origin->source = scan->name;
         named->origin = origin;
     }
-    scan->op.run->rows += batch->selection.count;
+    progress_read(task_of(piece)->run, scan, batch->selection.count);
     if (scan->run->keys) table_keys_note(scan->run->keys, piece, batch);
     if (scan->run->text_order) text_order_note(scan->run->text_order, batch);
     if (!piece->loads_table) limits_count_file(task_of(piece)->run, batch->origin, batch->selection.count, 0);

@@ -48,6 +48,15 @@ void progress_commit_phase(struct run *run, enum run_phase phase) {
     run->phase = phase;
 }
 
+void progress_busy(struct run *run, bool is_busy) {
+    run->options.reporter->activity.started_us = is_busy ? clock_steady_us() : 0;
+}
+
+void progress_read(struct run *run, struct scan *scan, int64_t rows) {
+    scan->op.run->rows += rows;
+    if (run->options.reporter) run->options.reporter->activity.rows_read += rows;
+}
+
 /* Without `offer.size`, the amount offered is the drop in lag. */
 static int64_t offered_units(const struct scan *scan) {
     if (!scan->run->offer.has_data) return 0;

@@ -90,11 +90,14 @@ bool real_time_read_on(struct run *run, int64_t opened_us, struct error *err) {
     int64_t close_us = closing_time_us(run, opened_us);
     for (int64_t left_us; (left_us = close_us - clock_steady_us()) > 0 && !cancel_is_set(&pipeline->stop.token) &&
                           !is_behind(pipeline->plan);) {
+        /* The batch is meant to stay open, so only a round can take too long. */
+        progress_busy(run, any_offered(pipeline->plan));
         if (!any_offered(pipeline->plan))
             scans_wait(run, pipeline->plan->sources, pipeline->plan->source_count,
                        MIN(left_us, watermarks_next_look_us(run)));
         else if (!end_round(run, err))
             return false;
+        progress_busy(run, true);
         if (!extend_offers(run, err) || !scans_read(run, err)) return false;
     }
     run->times.closed_us = clock_steady_us();

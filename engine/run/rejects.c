@@ -220,7 +220,7 @@ void piece_reject_record(struct piece *piece, const struct origin *origin, uint3
                          const char *message) {
     struct task *task = task_of(piece);
     struct scan *scan = task_scan(task);
-    scan->op.run->rows++;
+    progress_read(task->run, scan, 1);
     if (!piece->loads_table && is_error(reason)) limits_count_file(task->run, origin, 1, 1);
     if (!count_reject(task, reason)) return;
     struct rejected_row row = {.reason = reason, .message = message, .place = place_of(origin, slot)};

@@ -241,6 +241,10 @@ void progress_opened(struct run *run);
 /* While there is a commit thread, it alone sets the phase, through progress_commit_phase. */
 void progress_phase(struct run *run, enum run_phase phase);
 void progress_commit_phase(struct run *run, enum run_phase phase);
+/* Starts the time of the batch under way afresh, or stops it. */
+void progress_busy(struct run *run, bool is_busy);
+/* Any thread: counts records that a source or table has read. */
+void progress_read(struct run *run, struct scan *scan, int64_t rows);
 /* After each claim, under the claim lock. */
 void progress_claimed(struct run *run, const struct scan *scan);
 /* The figures of the batch that was just computed, but for its duration. */

@@ -198,12 +198,14 @@ static bool has_rejected(const struct run *run) {
 static bool wait_for_offers(struct run *run, struct error *err) {
     bool mid_batch = run->pipeline->stop.mid_batch;
     pipeline_set_mid_batch(run->pipeline, false);
+    progress_busy(run, false);
     show_if_waiting(run);
     for (bool ready = false; !ready;) {
         if (!run_sleep(run, LOOK_GAP_US)) return error_cancelled(err);
         if (!tables_offer(run, &ready, err)) return false;
     }
     pipeline_set_mid_batch(run->pipeline, mid_batch);
+    progress_busy(run, true);
     progress_phase(run, PHASE_FLOWING);
     batch_read_clock(run);
     return true;
