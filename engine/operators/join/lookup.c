@@ -62,5 +62,6 @@ struct op *lookup_join_bind(const struct step_binding *step, const struct join *
     lookup->join = join;
     lookup->table_side = table;
     lookup->probe_side = other_side(table);
+    lookup->range = lookup_range_find(step, join, table);
     return &lookup->op;
 }

@@ -111,6 +111,8 @@ void lookup_defer_rows(struct lookup *lookup, struct piece *piece, const struct 
     struct table_rows rows = {&lookup->carried[lookup->table_side], batch->columns,
                               ROWS_WHERE(piece->arena, row, prepared.rows, prepared.kinds[row] == ROW_MAY_MATCH),
                               prepared.keys, parts ? table_parts_of_piece(parts, piece->number) : 0};
+    if (lookup->range)
+        rows.intervals = lookup_range_intervals(lookup->range, lookup->table_side, piece, batch, rows.rows);
     op_defer(&lookup->op, piece, arena_copy(piece->arena, &rows, sizeof(rows)));
 }
 

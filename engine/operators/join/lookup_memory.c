@@ -1,6 +1,9 @@
 #include "engine/operators/join/lookup_memory.h"
 
+#include "core/base/budget.h"
 #include "core/base/memory.h"
+
+#include <stdlib.h>
 
 #define LEAST_BUCKETS 64
 /* How many rows before its turn a row's bucket is fetched into the cache. */
@@ -37,7 +40,8 @@ static void make_room(struct memory_table *table, const struct table_rows *rows)
     if (table->count + rows->rows.count <= table->capacity) return;
     table->capacity = MAX(table->count + rows->rows.count, table->capacity + table->capacity / 4);
     table->links = mem_resize(table->links, table->capacity * sizeof(*table->links));
-    table->slot_bytes = sizeof(*table->links);
+    if (rows->intervals) table->nodes = mem_resize(table->nodes, table->capacity * sizeof(*table->nodes));
+    table->slot_bytes = sizeof(*table->links) + (rows->intervals ? sizeof(*table->nodes) : 0);
     for (size_t i = 0; i < stored->count; i++) {
         struct column **column = &table->columns[stored->places[i]];
         if (!*column) *column = column_new(table->arena, rows->columns[stored->places[i]]->type, 0);
@@ -103,7 +107,9 @@ void memory_table_add(struct memory_table *table, const struct table_rows *rows,
     FOR_EACH_ROW (row, rows->rows) {
         if (table->buckets && row_index + PREFETCH_ROWS < rows->rows.count)
             __builtin_prefetch(&table->buckets[added[row_index + PREFETCH_ROWS].hash & (table->bucket_count - 1)]);
-        link_row(table, claim_bucket(table, rows->keys[row], added[row_index].hash), table->count++, parts);
+        struct bucket *bucket = claim_bucket(table, rows->keys[row], added[row_index].hash);
+        if (table->nodes) interval_tree_add(table->nodes, bucket->first, table->count, rows->intervals[row]);
+        link_row(table, bucket, table->count++, parts);
     }
 }
 
@@ -111,6 +117,7 @@ static void unlink_row(struct memory_table *table, uint32_t row) {
     struct row_links *links = table->links, own = links[row];
     if (own.previous != NO_ROW) links[own.previous].next = own.next;
     if (own.next != NO_ROW) links[own.next].previous = own.previous;
+    if (table->nodes) interval_tree_drop(table->nodes, row);
     table->live_rows--;
     for (uint32_t place = own.hash;; place++) {
         struct bucket *bucket = &table->buckets[place & (table->bucket_count - 1)];
@@ -139,6 +146,7 @@ void memory_table_clear(struct memory_table *table) {
     for (size_t i = 0; table->stored && i < table->stored->count; i++)
         free_slots(table->columns[table->stored->places[i]]);
     mem_free(table->links);
+    mem_free(table->nodes);
     mem_free(table->buckets);
     arena_free(table->arena);
     *table = (struct memory_table){0};
@@ -148,4 +156,46 @@ size_t memory_table_bytes(const struct memory_table *table) {
     if (!table->arena) return 0;
     return arena_used(table->arena) + table->capacity * table->slot_bytes +
            table->bucket_count * sizeof(*table->buckets);
+}
+
+static int compare_rows(const void *left, const void *right, void *context) {
+    const struct memory_search *search = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    int order = table_parts_compare(search->parts, search->table->links[a].part, search->table->links[b].part);
+    return order ? order : (a > b) - (a < b);
+}
+
+static void walk_from(struct memory_search *search, uint32_t row) {
+    const struct memory_table *table = search->table;
+    while (row != NO_ROW && !intervals_meet(table->nodes[row].interval, search->wanted)) row = table->links[row].next;
+    search->found = row;
+}
+
+static void take_listed(struct memory_search *search, size_t place) {
+    const uint32_t *rows = (const uint32_t *)search->listed.data;
+    search->place = place;
+    search->found = place < search->listed.length / sizeof(*rows) ? rows[place] : NO_ROW;
+}
+
+void memory_search_start(struct memory_search *search, uint32_t first, struct interval wanted) {
+    search->wanted = wanted;
+    search->listed.length = 0;
+    /* Beyond this share, the chain of a key that fits in memory has at most about 30 rows for each that is wanted. */
+    if (!interval_tree_find(search->table->nodes, first, wanted, budget_share(1024, SIZE_MAX), &search->listed)) {
+        search->listed.length = 0;
+        walk_from(search, first);
+        return;
+    }
+    uint32_t *rows = (uint32_t *)search->listed.data;
+    size_t count = search->listed.length / sizeof(*rows), ordered = 1;
+    while (ordered < count && compare_rows(&rows[ordered - 1], &rows[ordered], search) < 0) ordered++;
+    if (ordered < count) qsort_r(rows, count, sizeof(*rows), compare_rows, search);
+    take_listed(search, 0);
+}
+
+void memory_search_next(struct memory_search *search) {
+    if (search->listed.length)
+        take_listed(search, search->place + 1);
+    else
+        walk_from(search, search->table->links[search->found].next);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/hash.h"
+#include "engine/operators/join/lookup_intervals.h"
 #include "engine/operators/stored_columns.h"
 #include "engine/table_parts.h"
 
@@ -12,6 +13,7 @@ struct table_rows {
     struct selection rows;
     const struct str *keys; /* For each slot. */
     uint32_t part;
+    const struct interval *intervals; /* For each slot. NULL unless the join has a range. */
 };
 
 /* A distinct key. Its rows are chained in the table's order. */
@@ -33,8 +35,9 @@ struct memory_table {
     const struct stored_columns *stored;
     struct column **columns; /* For each field of the schema; NULL unless it is stored. */
     struct row_links *links;
+    struct interval_node *nodes; /* NULL unless the rows have intervals. */
     uint32_t count, capacity;
-    size_t slot_bytes; /* What a row takes in `columns` and `links`. */
+    size_t slot_bytes; /* What a row takes in `columns`, `links` and `nodes`. */
 
     struct bucket *buckets; /* Open addressing, at most half full. */
     uint32_t bucket_count, used_buckets;
@@ -50,6 +53,21 @@ void memory_table_clear(struct memory_table *table);
 size_t memory_table_bytes(const struct memory_table *table);
 /* Row numbers have 32 bits. */
 static inline bool memory_table_is_full(const struct memory_table *table) { return table->count >= INT32_MAX / 4; }
+
+/* One thread's way through some rows of a key, in the table's order. Zeroed but for `table` and `parts`, it can start.
+ */
+struct memory_search {
+    const struct memory_table *table;
+    const struct table_parts *parts;
+    uint32_t found; /* The next row, or NO_ROW after the last. */
+    struct interval wanted;
+    struct buffer listed; /* The rows, as uint32_t. Empty if they are so many that the key's chain is walked. */
+    size_t place;         /* Of `found` in `listed`. */
+};
+
+/* For a table with intervals: finds those that meet `wanted` in the chain that begins at row `first`. */
+void memory_search_start(struct memory_search *search, uint32_t first, struct interval wanted);
+void memory_search_next(struct memory_search *search);
 
 /* The key's bucket, or the free one where it belongs. The table must have buckets. */
 static inline struct bucket *memory_table_bucket(const struct memory_table *table, struct str key, uint32_t hash) {

@@ -5,6 +5,7 @@
 #include "engine/operators/join/lookup.h"
 #include "engine/operators/join/lookup_disk.h"
 #include "engine/operators/join/lookup_memory.h"
+#include "engine/operators/join/lookup_range.h"
 
 struct table_version {
     struct table_parts *parts; /* NULL if the rows come from several tables. */
@@ -18,6 +19,7 @@ struct lookup {
     const struct join *join;
     enum side table_side, probe_side;
     struct stored_columns carried[2]; /* Of each side, those that a pair must have. */
+    const struct lookup_range *range; /* NULL if the condition has none. */
 
     struct lookup_group *group;
     struct table_version now;

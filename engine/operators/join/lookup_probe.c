@@ -13,9 +13,11 @@ struct probe {
     size_t most_bytes;     /* Of the values of a batch of pairs, which a step or a sink may copy for each pair. */
     bool *failed;          /* For each slot, whether it has been rejected. */
     size_t arena_mark;
+    const struct interval *intervals; /* For each slot. NULL unless the join has a range. */
 
     /* Where the next partner of the current row is. */
     uint32_t partner;
+    struct memory_search in_range;
     struct disk_search search;
 };
 
@@ -90,6 +92,10 @@ static void add_pair(struct arena *arena, struct pairing *pairing, uint32_t row,
 
 static bool seek_partners(struct probe *probe, uint32_t row) {
     probe->partner = probe->first[row];
+    if (probe->intervals && probe->partner != NO_ROW) {
+        memory_search_start(&probe->in_range, probe->partner, probe->intervals[row]);
+        probe->partner = probe->in_range.found;
+    }
     probe->search.found = NULL;
     return !probe->lookup->now.is_spilled || probe->prepared.kinds[row] != ROW_MAY_MATCH ||
            disk_search_start(&probe->search, probe->prepared.keys[row], probe->piece->err);
@@ -103,7 +109,8 @@ static bool take_partner(struct probe *probe, uint32_t row, struct pairing *pair
         const struct row_links *links = &probe->lookup->now.memory.links[probe->partner];
         add_pair(arena, pairing, row, probe->partner);
         pairing->bytes += links->bytes;
-        probe->partner = links->next;
+        if (probe->intervals) memory_search_next(&probe->in_range);
+        probe->partner = probe->intervals ? probe->in_range.found : links->next;
         return true;
     }
     struct str encoded;
@@ -139,6 +146,17 @@ static struct batch *build_pairs(const struct probe *probe, const struct pairing
     return pairs;
 }
 
+/* Those from the disk that an index in memory would have found, so that the same rows are rejected either way. */
+static struct selection pairs_in_range(const struct probe *probe, const struct pairing *candidates,
+                                       struct selection all) {
+    const struct lookup *lookup = probe->lookup;
+    struct batch partners = {lookup->carried[lookup->table_side].schema, candidates->columns, candidates->count, all};
+    const struct interval *intervals =
+        lookup_range_intervals(lookup->range, lookup->table_side, probe->piece, &partners, all);
+    return ROWS_WHERE(probe->piece->arena, pair, all,
+                      intervals_meet(intervals[pair], probe->intervals[candidates->rows[pair]]));
+}
+
 /* Gives the candidates their `columns`, and returns those that meet the conditions. */
 static struct selection test_pairs(const struct probe *probe, struct pairing *candidates) {
     const struct lookup *lookup = probe->lookup;
@@ -152,6 +170,8 @@ static struct selection test_pairs(const struct probe *probe, struct pairing *ca
     }
     if (!lookup->join->shared.count) return selection_all(arena, candidates->count);
     struct batch *tested = build_pairs(probe, candidates);
+    if (probe->intervals && lookup->now.is_spilled)
+        tested->selection = pairs_in_range(probe, candidates, tested->selection);
     join_test_pairs(lookup->join, probe->piece, tested, probe->batch, candidates->rows, probe->failed);
     return tested->selection;
 }
@@ -242,12 +262,18 @@ bool lookup_probe(struct lookup *lookup, struct piece *piece, const struct batch
                           prepared,
                           find_first(&lookup->now.memory, piece->arena, &prepared, batch->size),
                           budget_share(64, MOST_PAIRED_BYTES),
+                          .in_range = {&lookup->now.memory, lookup->now.parts},
                           .search = {&lookup->now.disk}};
     if (fits_in_place(&probe)) return emit_in_place(&probe);
     probe.failed = ARENA_ARRAY(piece->arena, bool, batch->size);
+    if (lookup->range) {
+        struct selection matching = ROWS_WHERE(piece->arena, row, prepared.rows, prepared.kinds[row] == ROW_MAY_MATCH);
+        probe.intervals = lookup_range_intervals(lookup->range, lookup->probe_side, piece, batch, matching);
+    }
     probe.arena_mark = arena_used(piece->arena);
     bool good = true;
     for (struct selection rows = prepared.rows; good && rows.count;) good = emit_next_pairs(&probe, &rows);
+    buffer_free(&probe.in_range.listed);
     disk_search_free(&probe.search);
     return good;
 }
