@@ -60,8 +60,8 @@ def test_every_form_of_range(ws, limit, seed, condition):
         return None if rng.random() < 0.1 else value
 
     kind, keyed = ["inner", "left_outer", "inner", "left_semi", "left_anti"][seed % 5], seed % 3 > 0
-    starts = [rng.randrange(-100, 100) for _ in range(400)]
-    rows = [(maybe(rng.randrange(3)), maybe(lo), maybe(lo + rng.choice([-1, 0, 3, 9, 150]))) for lo in starts]
+    starts = [rng.randrange(-100, 100) for _ in range(1000)]
+    rows = [(maybe(rng.randrange(3)), maybe(lo), maybe(lo + rng.choice([-1, 0, 1, 3] * 20 + [150]))) for lo in starts]
     keys, lows, highs = zip(*rows, strict=True)
     table = parquet_table(ws, "t", k=keys, lo=lows, hi=highs, n=range(len(rows)))
     joining(ws, table, f"({condition})" + " AND key = k" * keyed, kind, memory_limit=limit)
@@ -125,22 +125,22 @@ def test_a_bound_that_fails_rejects_the_rows_whose_test_reaches_it(ws, limit):
     assert len(ws.rejects()) == 2
 
 
-def test_a_range_of_more_rows_than_are_listed(ws):
+def test_narrow_and_wide_ranges_come_in_the_order_of_the_table(ws):
     lows = random.Random(1).sample(range(30_000), 30_000)
-    joining(ws, parquet_table(ws, "t", lo=lows, n=range(len(lows))), "lo <= x", memory_limit="32 MiB")
-    bounds = [20_000, 3, 6000]
+    joining(ws, parquet_table(ws, "t", lo=lows, n=range(len(lows))), "lo <= x")
+    bounds = [20_000, 3, 600, 6000]
     ws.write("in/1.json", [{"id": x, "x": x} for x in bounds])
     assert SPILLS not in ws.run().log
     assert pairs(ws) == [(x, n) for x in bounds for n, lo in enumerate(lows) if lo <= x]
 
 
-@pytest.mark.parametrize("limit", ["1 GiB", "48 KiB"])
+@pytest.mark.parametrize("limit", ["1 GiB", "256 KiB"])
 def test_the_ranges_of_a_delta_table_follow_its_commits(ws, limit):
     rng, live, expected, numbers = random.Random(2), [], [], iter(range(10**6))
 
     def add():
-        lows = [rng.randrange(100) for _ in range(rng.choice([1, 60]))]
-        rows = [{"k": rng.randrange(2), "lo": lo, "hi": lo + rng.randrange(9), "n": next(numbers)} for lo in lows]
+        lows = [rng.randrange(100) for _ in range(rng.choice([1, 200]))]
+        rows = [{"k": rng.randrange(2), "lo": lo, "hi": lo + rng.randrange(3), "n": next(numbers)} for lo in lows]
         live.append((data_file(ws, pa.Table.from_pylist(rows), modificationTime=rng.randrange(5)), rows))
         return {"add": live[-1][0]}
 

@@ -51,11 +51,13 @@ void interval_tree_add(struct interval_node *nodes, uint32_t sibling, uint32_t r
     uint32_t owner = sibling == NO_ROW ? row : nodes[sibling].owner;
     nodes[row] = (struct interval_node){interval, interval.last, {NO_ROW, NO_ROW}, owner, NO_ROW};
     nodes[owner].root = add_below(nodes, nodes[owner].root, row);
+    nodes[owner].row_count++;
 }
 
 void interval_tree_drop(struct interval_node *nodes, uint32_t row) {
-    uint32_t *root = &nodes[nodes[row].owner].root;
-    *root = drop_below(nodes, *root, row);
+    struct interval_node *owner = &nodes[nodes[row].owner];
+    owner->root = drop_below(nodes, owner->root, row);
+    owner->row_count--;
 }
 
 static bool find_below(const struct interval_node *nodes, uint32_t top, struct interval wanted, size_t most_bytes,

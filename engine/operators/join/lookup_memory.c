@@ -1,6 +1,5 @@
 #include "engine/operators/join/lookup_memory.h"
 
-#include "core/base/budget.h"
 #include "core/base/memory.h"
 
 #include <stdlib.h>
@@ -8,6 +7,8 @@
 #define LEAST_BUCKETS 64
 /* How many rows before its turn a row's bucket is fetched into the cache. */
 #define PREFETCH_ROWS 16
+/* Finding a row in a tree and sorting it into the table's order costs about as much as walking past so many. */
+#define WALKED_PER_LISTED 32
 
 /*
  * A column's slots are on the heap, where growing them leaves no old copy behind as it would in the arena. Returns the
@@ -180,8 +181,9 @@ static void take_listed(struct memory_search *search, size_t place) {
 void memory_search_start(struct memory_search *search, uint32_t first, struct interval wanted) {
     search->wanted = wanted;
     search->listed.length = 0;
-    /* Beyond this share, the chain of a key that fits in memory has at most about 30 rows for each that is wanted. */
-    if (!interval_tree_find(search->table->nodes, first, wanted, budget_share(1024, SIZE_MAX), &search->listed)) {
+    const struct interval_node *nodes = search->table->nodes;
+    size_t most_bytes = interval_tree_count(nodes, first) / WALKED_PER_LISTED * sizeof(uint32_t);
+    if (!most_bytes || !interval_tree_find(nodes, first, wanted, most_bytes, &search->listed)) {
         search->listed.length = 0;
         walk_from(search, first);
         return;
