@@ -106,7 +106,7 @@ void memory_table_add(struct memory_table *table, const struct table_rows *rows,
             (struct row_links){.hash = (uint32_t)hash_bytes(rows->keys[row]), .part = rows->part, .bytes = bytes};
     }
     FOR_EACH_ROW (row, rows->rows) {
-        if (table->buckets && row_index + PREFETCH_ROWS < rows->rows.count)
+        if (table->bucket_count && row_index + PREFETCH_ROWS < rows->rows.count)
             __builtin_prefetch(&table->buckets[added[row_index + PREFETCH_ROWS].hash & (table->bucket_count - 1)]);
         struct bucket *bucket = claim_bucket(table, rows->keys[row], added[row_index].hash);
         if (table->nodes) interval_tree_add(table->nodes, bucket->first, table->count, rows->intervals[row]);
