@@ -5,7 +5,6 @@
 #include "core/os/clock.h"
 
 #define LOOKUP_KEYS 128
-#define LARGE_BLOCK_BYTES (64 << 10)
 #define READ_AT_ONCE_BYTES ((size_t)1 << 20)
 #define ENTRY_OVERHEAD_BYTES (sizeof(struct hot_entry) + 32) /* With padding and its cells in the index. */
 

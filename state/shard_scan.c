@@ -47,6 +47,8 @@ static bool begin_scan(struct state_shard *shard, struct error *err) {
 static bool find_in_runs(struct state_shard *shard, size_t first, size_t end, const struct state_key *key,
                          struct record *record, bool *found, struct error *err) {
     *found = false;
+    for (size_t i = first; i < end; i++)
+        if (shard->runs[i]->found.capacity > LARGE_BLOCK_BYTES) sorted_run_forget_block(shard->runs[i]);
     for (size_t i = end; i-- > first && !*found;)
         if (!sorted_run_find(shard->runs[i], sorted_run_locate(shard->runs[i], key->hash), key, record, found, err))
             return false;

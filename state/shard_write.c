@@ -50,6 +50,7 @@ static bool write_entries(struct state_shard *shard, enum scan_kind which, struc
                                 entry->is_deleted};
         if (!sorted_run_writer_add(&writer, &record, err)) return false;
     }
+    buffer_free(&scratch);
     struct sorted_run *run;
     if (!sorted_run_writer_finish(&writer, &run, err)) return false;
     hot_table_mark_written(&shard->table, list);

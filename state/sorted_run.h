@@ -90,6 +90,8 @@ struct sorted_run {
 };
 
 #define SORTED_RUN_KEY_BYTES 9
+/* Such a block is one large entry. No buffer keeps it for longer than it must. */
+#define LARGE_BLOCK_BYTES (64 << 10)
 
 /* It owns `segments` from now on. */
 struct sorted_run *sorted_run_new(struct sorted_run_context *context, const struct sorted_run_header *header,

@@ -8,6 +8,7 @@ struct sorted_run_cursor {
     struct record record;
     bool is_consumed, has_ended; /* Consumed: `record` has been returned or skipped. */
     bool loaded_directory;
+    bool is_waiting; /* Before a large block, of which `record` has only the first hash. */
     struct sorted_run *run;
     size_t segment, next_block;
     struct buffer block;
@@ -55,10 +56,19 @@ static int64_t min_live_expiry(const struct sorted_run_cursor *cursor) {
     return min_us;
 }
 
-/* Reads the next block, or skips a block or a segment that holds nothing wanted. */
+/*
+ * Reads the next block, or skips a block or a segment that holds nothing wanted. A large block takes two calls, so that
+ * it can wait for its turn, and memory does not hold one for each run.
+ */
 static bool step_block(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
     struct sorted_run *run = cursor->run;
     const struct segment_header *segment = &run->segments[cursor->segment];
+    if (cursor->block.capacity > LARGE_BLOCK_BYTES) {
+        buffer_free(&cursor->block);
+        cursor->at = cursor->end = NULL;
+    }
+    bool has_waited = cursor->is_waiting;
+    cursor->is_waiting = false;
     if (cursor->next_block == segment->block_count || segment->min_expiry_us > reader->bound_us)
         return leave_segment(reader, cursor, err);
     cursor->loaded_directory |= !run->directories[cursor->segment].filter;
@@ -67,6 +77,11 @@ static bool step_block(const struct sorted_run_reader *reader, struct sorted_run
     size_t block = cursor->next_block++;
     int64_t *min_expiry_us = &directory->blocks[block].min_expiry_us;
     if (*min_expiry_us > reader->bound_us) return true;
+    if (directory->blocks[block].plain_bytes > LARGE_BLOCK_BYTES && !has_waited) {
+        cursor->record.key.hash = directory->blocks[--cursor->next_block].first_hash;
+        cursor->is_waiting = true;
+        return true;
+    }
     if (!sorted_run_read_block(run, cursor->segment, block, &cursor->block, err)) return false;
     cursor->at = cursor->block.data;
     cursor->end = cursor->at + cursor->block.length;
@@ -82,6 +97,7 @@ static bool advance(const struct sorted_run_reader *reader, struct sorted_run_cu
     while (!cursor->has_ended) {
         if (UNLIKELY(cursor->at == cursor->end)) {
             if (!step_block(reader, cursor, err)) return false;
+            if (cursor->is_waiting) return true;
             continue;
         }
         cursor->at = record_decode(cursor->run, cursor->at, &cursor->record);
@@ -113,21 +129,50 @@ static struct sorted_run_cursor *break_tie(struct sorted_run_reader *reader, uin
     return best;
 }
 
-bool sorted_run_reader_next(struct sorted_run_reader *reader, struct error *err) {
-    uint64_t least = UINT64_MAX;
-    size_t source = 0;
-    bool has_tie = false;
-    if (reader->record && !advance(reader, &reader->cursors[reader->source], err)) return false;
-    for (size_t i = 0; i < reader->count; i++) {
-        if (UNLIKELY(reader->cursors[i].is_consumed) && !advance(reader, &reader->cursors[i], err)) return false;
-        uint64_t hash = reader->cursors[i].record.key.hash;
-        has_tie |= hash == least;
-        source = hash < least ? i : source;
-        least = MIN(least, hash);
+/* Reads a waiting cursor's block, and lets go of it at once if a newer run has the same key. */
+static bool stop_waiting(const struct sorted_run_reader *reader, struct sorted_run_cursor *cursor, struct error *err) {
+    if (!advance(reader, cursor, err)) return false;
+    if (cursor->is_waiting || cursor->has_ended) return true;
+    for (struct sorted_run_cursor *newer = cursor + 1; newer < reader->cursors + reader->count; newer++) {
+        if (newer->is_waiting || newer->has_ended || newer->record.key.hash != cursor->record.key.hash ||
+            !str_equal(newer->record.key.bytes, cursor->record.key.bytes))
+            continue;
+        newer->record.hides |= cursor->record.hides;
+        return advance(reader, cursor, err);
     }
-    struct sorted_run_cursor *best =
-        has_tie || least == UINT64_MAX ? break_tie(reader, least) : &reader->cursors[source];
-    reader->record = best ? &best->record : NULL;
-    reader->source = best ? (size_t)(best - reader->cursors) : 0;
     return true;
+}
+
+/* The newest cursor that waits at `hash`, or NULL. */
+static struct sorted_run_cursor *waiting_at(const struct sorted_run_reader *reader, uint64_t hash) {
+    for (size_t i = reader->count; i-- > 0;)
+        if (reader->cursors[i].is_waiting && reader->cursors[i].record.key.hash == hash) return &reader->cursors[i];
+    return NULL;
+}
+
+bool sorted_run_reader_next(struct sorted_run_reader *reader, struct error *err) {
+    if (reader->record && !advance(reader, &reader->cursors[reader->source], err)) return false;
+    for (;;) {
+        uint64_t least = UINT64_MAX;
+        size_t source = 0;
+        bool has_tie = false, some_wait = false;
+        for (size_t i = 0; i < reader->count; i++) {
+            if (UNLIKELY(reader->cursors[i].is_consumed) && !advance(reader, &reader->cursors[i], err)) return false;
+            uint64_t hash = reader->cursors[i].record.key.hash;
+            some_wait |= reader->cursors[i].is_waiting;
+            has_tie |= hash == least;
+            source = hash < least ? i : source;
+            least = MIN(least, hash);
+        }
+        struct sorted_run_cursor *waiting = UNLIKELY(some_wait) ? waiting_at(reader, least) : NULL;
+        if (waiting) {
+            if (!stop_waiting(reader, waiting, err)) return false;
+            continue;
+        }
+        struct sorted_run_cursor *best =
+            has_tie || least == UINT64_MAX ? break_tie(reader, least) : &reader->cursors[source];
+        reader->record = best ? &best->record : NULL;
+        reader->source = best ? (size_t)(best - reader->cursors) : 0;
+        return true;
+    }
 }

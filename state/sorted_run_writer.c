@@ -67,6 +67,7 @@ static void close_block(struct sorted_run_writer *writer) {
     writer->block.plain_bytes = (uint32_t)writer->records.length;
     buffer_append(&writer->blocks, &writer->block, sizeof writer->block);
     writer->blob.length += stored_bytes;
+    if (writer->records.length > SEGMENT_BYTES) buffer_free(&writer->records);
     writer->records.length = 0;
 }
 
@@ -100,6 +101,7 @@ static bool close_segment(struct sorted_run_writer *writer, struct error *err) {
     CRASH_POINT("state_segment_written");
     buffer_append(&writer->segments, &segment, sizeof segment);
     writer->header.min_expiry_us = MIN(writer->header.min_expiry_us, segment.min_expiry_us);
+    if (writer->blob.length > (size_t)2 * SEGMENT_BYTES) buffer_free(&writer->blob);
     writer->blob.length = writer->blocks.length = writer->hashes.length = 0;
     return true;
 }

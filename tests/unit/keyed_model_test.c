@@ -7,6 +7,7 @@
 
 #define MAX_KEYS 3000
 #define MAX_VALUE 6000
+#define LARGE_VALUE 70000 /* Its block is read only when its turn comes. */
 #define GROUP 150
 #define SHARDS world.shard_count
 
@@ -85,6 +86,11 @@ static void maybe_change(struct state_shard *shard, struct state_entry *entry) {
     if (chance(20)) {
         model->length = below(chance(2) ? MAX_VALUE : 90);
         model->filled = MIN(model->filled, model->length);
+        model->changed = true;
+        state_resize(shard, entry, model->length);
+    }
+    if (number_of(entry) % 500 < 2 && chance(50)) {
+        model->length = LARGE_VALUE;
         model->changed = true;
         state_resize(shard, entry, model->length);
     }
