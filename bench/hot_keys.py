@@ -52,6 +52,7 @@ STEPS: dict[str, Spec] = {
     "list": grouped(FOREVER, "size(collect_list(id))"),
     "set": grouped(FOREVER, "size(collect_set(id))"),
     "median": grouped(FOREVER, "count(*) + sign(median(id) + 1)::INT - 1"),
+    "scattered median": grouped(FOREVER, "count(*) + sign(median(id * 7919 % 1000003 + id / 7) + 1)::INT - 1"),
     "session list": grouped("session_window(ts, '15 seconds')", "size(collect_list(id))"),
     "join": {"sql": f"SELECT 1 AS n FROM events a JOIN events b ON a.k = b.k AND {NEAR}"},
     "outer join": {"sql": f"SELECT 1 AS n FROM events a LEFT JOIN events b ON a.k = b.k AND {NEAR} AND b.id > 9"},
@@ -124,7 +125,7 @@ def main() -> int:
                 small, large = (seconds_of(one, STEPS[name], limit, rows, args.repeat) for rows, one in folders.items())
                 worst = max(worst, large / small)
                 figures.append(f"{place} {large / small:4.1f} x, to {large:5.2f} s")
-            print(f"{name:13}{shape:21}{';  '.join(figures)}", flush=True)
+            print(f"{name:17}{shape:21}{';  '.join(figures)}", flush=True)
     written_kib = one_more_value(args.weir)
     print(f"one more value in a set of a million: {written_kib} KiB written")
     shutil.rmtree(SCRATCH)

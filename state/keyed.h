@@ -90,6 +90,8 @@ void state_resize(struct state_shard *shard, struct state_entry *entry, uint32_t
 void state_set_expiry(struct state_shard *shard, struct state_entry *entry, int64_t expiry_us);
 /* Only the entry's key may be read afterwards. */
 void state_delete(struct state_shard *shard, struct state_entry *entry);
+/* Deletes a key that is known to have an entry, without reading that from the checkpoint. */
+void state_delete_key(struct state_shard *shard, const struct state_key *key);
 
 /*
  * Sets or moves the key's one timer by the clock; EXPIRES_NEVER clears it. A timer is an entry of FAMILY_TIMERS with

@@ -246,6 +246,12 @@ void state_delete(struct state_shard *shard, struct state_entry *entry) {
     shard->key_count--;
 }
 
+void state_delete_key(struct state_shard *shard, const struct state_key *key) {
+    struct hot_entry *entry = hot_table_find(&shard->table, key);
+    state_delete(shard, &(entry ? entry : hot_table_add(&shard->table, key, 0))->public);
+    shard_publish_memory(shard);
+}
+
 /* A timer may move either way, so the old one is deleted first: see the rule in keyed.h. */
 bool state_set_timer(struct state_shard *shard, struct str key, int64_t clock_us, struct error *err) {
     struct state_shard *timers = state_family(shard, FAMILY_TIMERS);

@@ -33,8 +33,9 @@ struct accumulator {
 /* One batch's arguments, as one accumulator wants them. */
 struct accumulator_input {
     struct column **args;
-    const void *prepared; /* The kind's own. */
-    const uint8_t *take;  /* For each slot, whether it goes in. NULL when every row does. */
+    struct selection rows; /* Those that pass the filter, and have no null that leaves them out. */
+    const void *prepared;  /* The kind's own. */
+    const uint8_t *take;   /* For each slot, whether it goes in. NULL when every row does. */
 };
 
 /* Deletes what the state, which lies in the entry's `value`, has outside the entry and would not expire. */
@@ -48,6 +49,7 @@ typedef bool accumulator_release(char *value, void *state, const struct heap *he
 struct accumulator_kind {
     uint32_t size; /* A multiple of 8. */
     uint32_t blob_count, blob_offsets[MAX_ACCUMULATOR_BLOBS];
+    bool keeps_args; /* It may store a row's arguments, however large they are. */
 
     /* Optional: the work that needs no state, and so runs in parallel. It may fail rows, and returns those to add. */
     struct selection (*prepare)(const struct accumulator *self, struct eval *eval, struct selection rows,

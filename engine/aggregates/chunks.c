@@ -16,19 +16,17 @@ struct chunks chunks_new(struct cell cell, const struct heap *heap) {
 }
 
 char *chunks_add(struct chunks *chunks, size_t length, const struct heap *heap) {
-    if (length > MAX_VALUE_BYTES) {
-        heap_fail_too_large(heap);
-        return NULL;
-    }
+    ASSERT(length <= UINT32_MAX);
     struct state_shard *parts = heap_parts(heap);
     char room[KEY_BYTES];
     struct state_key key = state_key_in(parts, chunk_key(room, chunks, chunks->count), chunks->expiry_us);
     struct state_entry *chunk;
     bool created;
-    if (!state_spill_if_short(parts, heap->err) ||
-        !state_upsert(parts, &key, 1, (uint32_t)length, &chunk, &created, heap->err))
+    if (!state_spill_if_short(parts, heap->err) || !state_upsert(parts, &key, 1, 0, &chunk, &created, heap->err))
         return NULL;
     ASSERT(created);
+    /* A value that is apart from its key is freed when it is deleted, and not only when that is written. */
+    state_resize(parts, chunk, (uint32_t)length);
     chunks->count++;
     chunks->bytes += length;
     return chunk->value;
@@ -41,29 +39,31 @@ bool fail_missing_part(const struct heap *heap) {
         heap->step_id, heap->label);
 }
 
-static struct state_entry *find_chunk(const struct chunks *chunks, uint64_t number, const struct heap *heap) {
+bool chunks_read(const struct chunks *chunks, uint64_t number, struct str *bytes, const struct heap *heap) {
     struct state_shard *parts = heap_parts(heap);
     char room[KEY_BYTES];
     struct state_entry *chunk;
     if (!state_spill_if_short(parts, heap->err) ||
         !state_find(parts, chunk_key(room, chunks, number), &chunk, heap->err))
-        return NULL;
-    if (!chunk) fail_missing_part(heap);
-    return chunk;
-}
-
-bool chunks_read(const struct chunks *chunks, uint64_t number, struct str *bytes, const struct heap *heap) {
-    const struct state_entry *chunk = find_chunk(chunks, number, heap);
-    if (chunk) *bytes = (struct str){chunk->value, chunk->value_length};
+        return false;
+    if (chunk)
+        *bytes = (struct str){chunk->value, chunk->value_length};
+    else
+        fail_missing_part(heap);
     return chunk != NULL;
 }
 
+bool chunks_delete(const struct chunks *chunks, uint64_t number, const struct heap *heap) {
+    struct state_shard *parts = heap_parts(heap);
+    char room[KEY_BYTES];
+    struct state_key key = state_key_in(parts, chunk_key(room, chunks, number), chunks->expiry_us);
+    state_delete_key(parts, &key);
+    return state_spill_if_short(parts, heap->err);
+}
+
 bool chunks_delete_all(struct chunks *chunks, const struct heap *heap) {
-    for (uint64_t number = 0; number < chunks->count; number++) {
-        struct state_entry *chunk = find_chunk(chunks, number, heap);
-        if (!chunk) return false;
-        state_delete(heap_parts(heap), chunk);
-    }
+    for (uint64_t number = 0; number < chunks->count; number++)
+        if (!chunks_delete(chunks, number, heap)) return false;
     chunks->count = chunks->bytes = 0;
     return true;
 }

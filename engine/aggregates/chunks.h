@@ -25,6 +25,8 @@ struct chunks chunks_new(struct cell cell, const struct heap *heap);
 char *chunks_add(struct chunks *chunks, size_t length, const struct heap *heap);
 /* `*bytes` lasts until the next call here. */
 bool chunks_read(const struct chunks *chunks, uint64_t number, struct str *bytes, const struct heap *heap);
+/* These two read nothing. */
+bool chunks_delete(const struct chunks *chunks, uint64_t number, const struct heap *heap);
 bool chunks_delete_all(struct chunks *chunks, const struct heap *heap);
 
 /* For a part that the store should have had. Returns false. */

@@ -167,6 +167,12 @@ static ALWAYS_INLINE bool add_to_small_set(const struct accumulator *self, struc
     return true;
 }
 
+bool collection_add_if_small(const struct accumulator *self, struct cell cell, struct item item, bool *added,
+                             const struct heap *heap) {
+    *added = !((const struct collection *)accumulator_state(self, cell))->is_large && fits_in_entry(self, cell, item);
+    return !*added || add_to_small_set(self, cell, item, heap);
+}
+
 /* ---- large collections ---- */
 
 /* Moves the entry's items, and one more, to a new chunk. */
@@ -302,38 +308,30 @@ static struct item *read_items(struct str run, bool tagged, size_t *count, struc
     return items;
 }
 
-/* The members of some items, in the scratch arena; or NULL. */
-static struct state_entry **find_members(const struct chunks *chunks, const struct item *items, size_t count,
-                                         const struct heap *heap) {
+/* Brings the tags of some items of a run up to date. */
+static bool refresh_tags(const struct accumulator *self, struct cell cell, struct item *items, size_t count,
+                         const struct heap *heap) {
+    const struct large_collection *large = collection_if_large(self, cell);
+    if (!large || !large->has_stale_tags) return true;
     struct state_shard *parts = heap_parts(heap);
     struct state_key *keys = arena_alloc(heap->scratch, count * sizeof(*keys));
     struct state_entry **members = arena_alloc(heap->scratch, count * sizeof(struct state_entry *));
     bool *created = arena_alloc(heap->scratch, count * sizeof(*created));
-    for (size_t i = 0; i < count; i++) keys[i] = member_key(parts, chunks, items[i].bytes, heap->scratch);
-    if (!state_upsert(parts, keys, count, 0, members, created, heap->err)) return NULL;
-    if (!memchr(created, true, count)) return members;
-    fail_missing_part(heap);
-    return NULL;
+    for (size_t i = 0; i < count; i++) keys[i] = member_key(parts, &large->chunks, items[i].bytes, heap->scratch);
+    if (!state_upsert(parts, keys, count, 0, members, created, heap->err)) return false;
+    if (memchr(created, true, count)) return fail_missing_part(heap);
+    for (size_t i = 0; i < count; i++) memcpy(&items[i].tag, members[i]->value, sizeof(items[i].tag));
+    return true;
 }
 
-bool collection_refresh_tags(const struct accumulator *self, struct cell cell, struct item *items, size_t count,
-                             const struct heap *heap) {
-    const struct large_collection *large = collection_if_large(self, cell);
-    if (!large || !large->has_stale_tags) return true;
+static void delete_members(const struct large_collection *large, struct str run, const struct heap *heap) {
+    struct state_shard *parts = heap_parts(heap);
     size_t mark = arena_used(heap->scratch);
-    struct state_entry **members = find_members(&large->chunks, items, count, heap);
-    for (size_t i = 0; members && i < count; i++) memcpy(&items[i].tag, members[i]->value, sizeof(items[i].tag));
+    for (struct item item; item_take(&run, large->tagged, &item);) {
+        struct state_key key = member_key(parts, &large->chunks, item.bytes, heap->scratch);
+        state_delete_key(parts, &key);
+    }
     arena_rewind(heap->scratch, mark);
-    return members != NULL;
-}
-
-static bool delete_members(const struct large_collection *large, struct str run, const struct heap *heap) {
-    size_t mark = arena_used(heap->scratch), count;
-    const struct item *items = read_items(run, large->tagged, &count, heap->scratch);
-    struct state_entry **members = find_members(&large->chunks, items, count, heap);
-    for (size_t i = 0; members && i < count; i++) state_delete(heap_parts(heap), members[i]);
-    arena_rewind(heap->scratch, mark);
-    return members != NULL;
 }
 
 bool collection_release(char *value, void *state, const struct heap *heap) {
@@ -343,9 +341,8 @@ bool collection_release(char *value, void *state, const struct heap *heap) {
     if (large->chunks.expiry_us != EXPIRES_NEVER) return true;
     for (uint64_t number = 0; large->distinct && number <= large->chunks.count; number++) {
         struct str run = {value + collection->items.offset, collection->items.length};
-        if ((number < large->chunks.count && !chunks_read(&large->chunks, number, &run, heap)) ||
-            !delete_members(large, run, heap))
-            return false;
+        if (number < large->chunks.count && !chunks_read(&large->chunks, number, &run, heap)) return false;
+        delete_members(large, run, heap);
     }
     return chunks_delete_all(&large->chunks, heap);
 }
@@ -374,7 +371,7 @@ static bool add_run(const struct accumulator *self, struct cell cell, struct str
     run.data = arena_copy(heap->scratch, run.data, run.length);
     struct item *items = read_items(run, form_of(self)->tagged, &count, heap->scratch);
     struct adder adder = {self, heap, count};
-    bool ok = !from || collection_refresh_tags(self, *from, items, count, heap);
+    bool ok = !from || refresh_tags(self, *from, items, count, heap);
     for (size_t i = 0; ok && i < count; i++) ok = add_item(&adder, cell, items[i]);
     ok = ok && add_waiting(&adder);
     arena_rewind(heap->scratch, mark);
@@ -416,16 +413,6 @@ struct selection collection_prepare(const struct accumulator *self, struct eval 
     return rows;
 }
 
-/* What a search reads, and where the next item goes. */
-static ALWAYS_INLINE void prefetch_items(const struct accumulator *self, struct cell cell) {
-    const struct collection *collection = accumulator_state(self, cell);
-    const char *value = cell.entry->value;
-    __builtin_prefetch(value + collection->items.offset + collection->items.length);
-    __builtin_prefetch(value + (collection->index.length ? collection->index.offset : collection->items.offset));
-    __builtin_prefetch(value + collection->index.offset + collection->index.length / 2);
-    __builtin_prefetch(value + collection->index.offset + collection->index.length);
-}
-
 /* The small collections come first and the large ones after, since a mix of the two defeats branch prediction. */
 bool collection_update(const struct accumulator *self, const struct accumulator_input *input, const struct cell *cells,
                        size_t count, const struct heap *heap) {
@@ -438,7 +425,7 @@ bool collection_update(const struct accumulator *self, const struct accumulator_
         small_count += !((const struct collection *)accumulator_state(self, cells[i]))->is_large;
     }
     memmove(order + small_count, large, (count - small_count) * sizeof(*order));
-    for (size_t i = 0; i < small_count; i++) prefetch_items(self, cells[order[i]]);
+    for (size_t i = 0; i < small_count; i++) collection_prefetch(self, cells[order[i]]);
     struct adder adder = {self, heap, count};
     for (size_t i = 0; i < count; i++) {
         struct cell cell = cells[order[i]];

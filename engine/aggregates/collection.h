@@ -6,7 +6,7 @@
  * bytes: the row's time, or how often the value was seen. A small collection is whole in its group's entry. A large one
  * has only its last items there, and the others in chunks. If its items are distinct, each is also a member: an entry
  * of FAMILY_PARTS whose key is the chunks' id and the item's bytes up to the last that is not 0, and whose value is the
- * tag, if it has one.
+ * tag, if it has one. Percentiles have another large form; see tally_runs.h.
  */
 #pragma once
 
@@ -96,8 +96,18 @@ static inline bool collection_run(const struct accumulator *self, struct cell ce
     return true;
 }
 
-/* Brings the tags of some items of a run up to date. It leaves the run in place. */
-bool collection_refresh_tags(const struct accumulator *self, struct cell cell, struct item *items, size_t count,
+/* What a search reads, and where the next item goes. */
+static ALWAYS_INLINE void collection_prefetch(const struct accumulator *self, struct cell cell) {
+    const struct collection *collection = accumulator_state(self, cell);
+    const char *value = cell.entry->value;
+    __builtin_prefetch(value + collection->items.offset + collection->items.length);
+    __builtin_prefetch(value + (collection->index.length ? collection->index.offset : collection->items.offset));
+    __builtin_prefetch(value + collection->index.offset + collection->index.length / 2);
+    __builtin_prefetch(value + collection->index.offset + collection->index.length);
+}
+
+/* For a kind that has a large form of its own: adds a distinct item, unless the collection is or would be large. */
+bool collection_add_if_small(const struct accumulator *self, struct cell cell, struct item item, bool *added,
                              const struct heap *heap);
 /* Whether `item` beats `best` as the mode. */
 bool item_is_more_frequent(const struct type *type, struct item item, struct item best);
@@ -111,7 +121,8 @@ bool collection_update(const struct accumulator *self, const struct accumulator_
 bool collection_merge(const struct accumulator *self, struct cell into, struct cell from, const struct heap *heap);
 
 /* The members of a kind that are the same for all collections. */
+#define COLLECTION_STATE                                                                                               \
+    .size = sizeof(struct collection), .blob_count = 2, .keeps_args = true,                                            \
+    .blob_offsets = {offsetof(struct collection, items), offsetof(struct collection, index)}
 #define COLLECTION_KIND                                                                                                \
-    .size = sizeof(struct collection), .blob_count = 2,                                                                \
-    .blob_offsets = {offsetof(struct collection, items), offsetof(struct collection, index)},                          \
-    .update = collection_update, .merge = collection_merge, .release = collection_release
+    COLLECTION_STATE, .update = collection_update, .merge = collection_merge, .release = collection_release

@@ -27,8 +27,8 @@ aggregate_bind bind_extreme, bind_boolean_extreme, bind_extreme_by, bind_first_o
 /* arrays.c and tallies.c */
 aggregate_bind bind_collect_list, bind_collect_set, bind_percentile, bind_median, bind_mode;
 
-/* collection.c and quantile_sketch.c */
-accumulator_release collection_release, quantile_sketch_release;
+/* collection.c, tallies.c and quantile_sketch.c */
+accumulator_release collection_release, percentile_release, quantile_sketch_release;
 
 /* distinct_sketch.c and quantile_sketch.c */
 aggregate_bind bind_approx_count_distinct, bind_approx_percentile;

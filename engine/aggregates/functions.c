@@ -89,8 +89,8 @@ accumulator_release *stored_accumulator_release(const char *definition, struct a
     /* While its column had no type, it was bound as max(). */
     if (bind == bind_approx_percentile)
         return strcmp(strrchr(definition, ' '), " void") == 0 ? NULL : quantile_sketch_release;
-    bool collects = bind == bind_collect_list || bind == bind_collect_set || bind == bind_mode ||
-                    bind == bind_percentile || bind == bind_median;
+    if (bind == bind_percentile || bind == bind_median) return percentile_release;
+    bool collects = bind == bind_collect_list || bind == bind_collect_set || bind == bind_mode;
     return collects ? collection_release : NULL;
 }
 

@@ -1,8 +1,6 @@
 /* Functions that count how often each distinct value was seen: mode, percentile and median. */
-#include "core/base/budget.h"
 #include "engine/aggregates/collection.h"
-
-#include <stdlib.h>
+#include "engine/aggregates/tally_runs.h"
 
 /* ---- mode ---- */
 
@@ -33,10 +31,10 @@ bool bind_mode(const struct aggregate_call *call, struct accumulator *out) {
 
 /* ---- percentile and median ---- */
 
-/* Values too many to sort are counted in this many ranges, and then those of one range are, until one value is left. */
-#define RANGE_BITS 13
-#define RANGE_COUNT (1 << RANGE_BITS)
-#define RANGE_LEVELS ((64 + RANGE_BITS - 1) / RANGE_BITS)
+/*
+ * While the distinct values are few, the state is a small collection. Once that `is_large`, its `index` holds runs
+ * (tally_runs.h), and its `items` the `struct tally`s that wait to become the next one.
+ */
 
 struct percentile_settings {
     struct collection_form form;
@@ -57,118 +55,123 @@ static struct selection percentile_prepare(const struct accumulator *self, struc
     return collection_prepare(self, eval, (struct selection){kept, count}, input);
 }
 
-/* The values from `lowest` to `highest`, as double_to_rank gives them. */
-struct tally {
-    int64_t lowest, highest;
-    int64_t through; /* How often they were seen; once summed, how many values are at or below them. */
-};
+static struct collection *state_of(const struct accumulator *self, struct cell cell) {
+    return accumulator_state(self, cell);
+}
 
-/* The tallies, in order, of all the values from `lowest` to `highest`. */
-struct tallies {
-    int64_t lowest, highest;
-    struct tally *items;
-    size_t count;
-};
-
-/* The first level holds every value, and each other one the values of one tally of the level before. */
-struct distribution {
-    const struct accumulator *self;
-    struct cell cell;
-    const struct heap *heap;
-    bool is_sorted; /* The first level has a tally for each value. */
-    struct tallies levels[RANGE_LEVELS];
-};
-
-static int64_t rank_of(const struct accumulator *self, struct item item) {
+static struct tally tally_of(const struct accumulator *self, struct item item) {
     union {
         int64_t i64;
         double f64;
     } value;
     memcpy(&value, item.bytes.data + 1, sizeof(value));
-    return double_to_rank(self->args[0]->type->layout == LAYOUT_F64 ? value.f64 : (double)value.i64);
+    return (struct tally){double_to_rank(self->args[0]->type->layout == LAYOUT_F64 ? value.f64 : (double)value.i64),
+                          item.tag};
 }
 
-static void tally_item(const struct distribution *all, struct tallies *level, struct item item) {
-    int64_t rank = rank_of(all->self, item);
-    if (all->is_sorted) {
-        level->items[level->count++] = (struct tally){rank, rank, item.tag};
-        return;
-    }
-    int width_bits = 64 - __builtin_clzll((uint64_t)level->highest - (uint64_t)level->lowest);
-    struct tally *tally = &level->items[((uint64_t)rank - (uint64_t)level->lowest) >> MAX(width_bits - RANGE_BITS, 0)];
-    if (!tally->through) *tally = (struct tally){rank, rank};
-    *tally =
-        (struct tally){MIN(tally->lowest, rank), MAX(tally->highest, rank), saturating_add(tally->through, item.tag)};
+/* A copy of those that are in the entry, in either form. */
+static struct tallies entry_tallies(const struct accumulator *self, struct cell cell, struct arena *arena) {
+    struct str items = blob_str(accumulator_blob(self, cell, ITEMS));
+    if (state_of(self, cell)->is_large)
+        return (struct tallies){arena_copy(arena, items.data, items.length), items.length / sizeof(struct tally)};
+    struct tallies all = {arena_alloc(arena, state_of(self, cell)->count * sizeof(struct tally)), 0};
+    for (struct item item; item_take(&items, true, &item);) all.items[all.count++] = tally_of(self, item);
+    return all;
 }
 
-static bool tally_run(const struct distribution *all, struct tallies *level, struct str run) {
-    enum { ITEMS_AT_ONCE = 128 };
-    struct item items[ITEMS_AT_ONCE];
-    while (run.length) {
-        size_t count = 0;
-        while (count < ITEMS_AT_ONCE && item_take(&run, true, &items[count])) {
-            int64_t rank = rank_of(all->self, items[count]);
-            count += rank >= level->lowest && rank <= level->highest;
-        }
-        if (!collection_refresh_tags(all->self, all->cell, items, count, all->heap)) return false;
-        for (size_t i = 0; i < count; i++) tally_item(all, level, items[i]);
-    }
+/* The large form soon takes little of the entry, whose other cells may be of format 1 and of any size. */
+static struct heap without_limit(const struct heap *heap) {
+    struct heap unlimited = *heap;
+    unlimited.limit = INT64_MAX;
+    return unlimited;
+}
+
+/* Moves the entry's tallies to a new run. */
+static bool make_run(const struct accumulator *self, struct cell cell, const struct heap *heap) {
+    size_t mark = arena_used(heap->scratch);
+    struct tallies tallies = entry_tallies(self, cell, heap->scratch);
+    struct collection *state = state_of(self, cell);
+    struct blob_ref items = accumulator_blob(self, cell, ITEMS), runs = accumulator_blob(self, cell, INDEX);
+    if (state->items.room > 2 * INLINE_BYTES) blob_abandon(items);
+    if (!state->is_large) blob_abandon(runs);
+    state->is_large = true;
+    state->count = 0;
+    struct heap unlimited = without_limit(heap);
+    bool ok = blob_resize(heap, items, 0) && tally_runs_add(cell, runs, tallies, &unlimited);
+    arena_rewind(heap->scratch, mark);
+    return ok;
+}
+
+static bool make_run_if_full(const struct accumulator *self, struct cell cell, const struct heap *heap) {
+    const struct collection *state = state_of(self, cell);
+    return !state->is_large || state->items.length < INLINE_BYTES || make_run(self, cell, heap);
+}
+
+/* `heap` is without_limit. */
+static ALWAYS_INLINE bool add_waiting(const struct accumulator *self, struct cell cell, const struct tally *tallies,
+                                      size_t count, const struct heap *heap) {
+    char *out = blob_extend(heap, accumulator_blob(self, cell, ITEMS), count * sizeof(*tallies));
+    if (out) memcpy(out, tallies, count * sizeof(*tallies));
+    return out != NULL;
+}
+
+static ALWAYS_INLINE bool add_item(const struct accumulator *self, struct cell cell, struct item item,
+                                   const struct heap *heap, const struct heap *unlimited) {
+    bool added = false;
+    if (!state_of(self, cell)->is_large &&
+        !(collection_add_if_small(self, cell, item, &added, heap) && (added || make_run(self, cell, heap))))
+        return false;
+    if (added) return true;
+    struct tally tally = tally_of(self, item);
+    return add_waiting(self, cell, &tally, 1, unlimited);
+}
+
+/* Runs are made at the end, so that a hot key's are long. */
+static bool percentile_update(const struct accumulator *self, const struct accumulator_input *input,
+                              const struct cell *cells, size_t count, const struct heap *heap) {
+    const struct str *encoded = input->prepared;
+    const int64_t *tags = self->arg_count > 1 ? input->args[1]->i64 : NULL;
+    struct heap unlimited = without_limit(heap);
+    for (size_t i = 0; i < count; i++) collection_prefetch(self, cells[i]);
+    for (const struct cell *cell = cells; cell < cells + count; cell++)
+        if (!add_item(self, *cell, (struct item){encoded[cell->row], tags ? tags[cell->row] : 1}, heap, &unlimited))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        if (!make_run_if_full(self, cells[i], heap)) return false;
     return true;
 }
 
-static int compare_tallies(const void *left, const void *right) {
-    const struct tally *a = left, *b = right;
-    return ORDER_OF(a->lowest, b->lowest);
+static bool percentile_merge(const struct accumulator *self, struct cell into, struct cell from,
+                             const struct heap *heap) {
+    struct heap unlimited = without_limit(heap);
+    if (state_of(self, from)->is_large && !state_of(self, into)->is_large) accumulator_swap(self, into, from);
+    if (state_of(self, from)->is_large) {
+        struct tallies waiting = entry_tallies(self, from, heap->scratch);
+        if (!add_waiting(self, into, waiting.items, waiting.count, &unlimited) ||
+            !tally_runs_take(into, accumulator_blob(self, into, INDEX), accumulator_blob(self, from, INDEX),
+                             &unlimited))
+            return false;
+    } else {
+        struct str items = blob_copy(heap->scratch, accumulator_blob(self, from, ITEMS));
+        for (struct item item; item_take(&items, true, &item);)
+            if (!add_item(self, into, item, heap, &unlimited)) return false;
+    }
+    return make_run_if_full(self, into, heap);
 }
 
-/* Reads the whole collection once. `before` is how many values are below the range. */
-static bool fill_level(const struct distribution *all, struct tallies *level, struct tally range, int64_t before) {
-    size_t room = all->is_sorted ? collection_count(all->self, all->cell) : RANGE_COUNT;
-    if (!level->items) level->items = arena_alloc(all->heap->scratch, room * sizeof(struct tally));
-    memset(level->items, 0, room * sizeof(struct tally));
-    *level = (struct tallies){range.lowest, range.highest, level->items, all->is_sorted ? 0 : room};
-    for (uint64_t number = 0; number < collection_run_count(all->self, all->cell); number++) {
-        struct str run;
-        if (!collection_run(all->self, all->cell, number, &run, all->heap) || !tally_run(all, level, run)) return false;
-    }
-    if (all->is_sorted) qsort(level->items, room, sizeof(struct tally), compare_tallies);
-    for (size_t i = 0; i < room; i++)
-        before = level->items[i].through = saturating_add(level->items[i].through, before);
+bool percentile_release(char *value, void *state, const struct heap *heap) {
+    const struct collection *collection = state;
+    struct chunks *runs = (void *)(value + collection->index.offset);
+    for (size_t i = 0; collection->is_large && i < collection->index.length / sizeof(*runs); i++)
+        if (runs[i].expiry_us == EXPIRES_NEVER && !chunks_delete_all(&runs[i], heap)) return false;
     return true;
-}
-
-/* The first tally that reaches past `position`; or, where a huge count has been rounded up, to the last value. */
-static size_t tally_at(const struct tallies *level, double position) {
-    size_t low = 0, high = level->count - 1;
-    int64_t total = level->items[high].through;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if ((double)level->items[middle].through > position || level->items[middle].through == total)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-/* The value at `position` in sorted order, from 0, with repeats counted. */
-static bool value_at(struct distribution *all, double position, double *value) {
-    int64_t before = 0;
-    for (struct tallies *level = all->levels;; level++) {
-        size_t at = tally_at(level, position);
-        struct tally tally = level->items[at];
-        *value = double_from_rank(tally.lowest);
-        if (tally.lowest == tally.highest) return true;
-        if (at) before = level->items[at - 1].through;
-        bool is_filled = level[1].items && level[1].lowest == tally.lowest && level[1].highest == tally.highest;
-        if (!is_filled && !fill_level(all, level + 1, tally, before)) return false;
-    }
 }
 
 static bool interpolate(struct distribution *all, double fraction, double *value) {
-    double position = (double)(all->levels->items[all->levels->count - 1].through - 1) * fraction;
-    double below = floor(position), above = ceil(position), low, high;
-    if (!value_at(all, below, &low) || !value_at(all, above, &high)) return false;
+    double position = (double)(all->total - 1) * fraction, below = floor(position), above = ceil(position);
+    int64_t low_rank = 0, high_rank = 0;
+    if (!distribution_rank_at(all, below, &low_rank) || !distribution_rank_at(all, above, &high_rank)) return false;
+    double low = double_from_rank(low_rank), high = double_from_rank(high_rank);
     *value = low == high ? low : (above - position) * low + (position - below) * high;
     return true;
 }
@@ -176,16 +179,15 @@ static bool interpolate(struct distribution *all, double fraction, double *value
 static bool read_percentile(const struct accumulator *self, struct cell cell, struct column *out,
                             const struct heap *heap) {
     const struct fractions *fractions = &((const struct percentile_settings *)self->settings)->fractions;
-    uint64_t count = collection_count(self, cell);
-    if (!count) return true;
+    const struct collection *state = state_of(self, cell);
+    if (!state->is_large && !state->count) return true;
     uint32_t slot = cell.row;
     out = fractions_output(fractions, heap->scratch, out, &slot);
     size_t mark = arena_used(heap->scratch);
-    /* A pass costs much less than a sort, which pays only where many passes would be needed. */
-    uint64_t most_sorted =
-        MIN((uint64_t)fractions->count * RANGE_COUNT, budget_share(32, SIZE_MAX) / sizeof(struct tally));
-    struct distribution all = {self, cell, heap, count <= most_sorted};
-    if (!fill_level(&all, all.levels, (struct tally){INT64_MIN, INT64_MAX}, 0)) return false;
+    struct str runs = state->is_large ? blob_str(accumulator_blob(self, cell, INDEX)) : STR("");
+    struct distribution all;
+    if (!distribution_open(&all, runs, entry_tallies(self, cell, heap->scratch), 2 * (size_t)fractions->count, heap))
+        return false;
     for (uint32_t i = 0; i < fractions->count; i++) {
         double value;
         if (!interpolate(&all, fractions->values[i], &value)) return false;
@@ -199,8 +201,9 @@ static bool read_percentile(const struct accumulator *self, struct cell cell, st
 }
 
 static bool bind_fractions(const struct aggregate_call *call, struct accumulator *out, struct fractions fractions) {
-    static const struct accumulator_kind kind = {COLLECTION_KIND, .prepare = percentile_prepare,
-                                                 .read = read_percentile};
+    static const struct accumulator_kind kind = {
+        COLLECTION_STATE,          .prepare = percentile_prepare, .update = percentile_update,
+        .merge = percentile_merge, .release = percentile_release, .read = read_percentile};
     if (!numeric_argument(call, out, 0, true)) return false;
     if (!type_is_interval(out->args[0]->type) && !cast_argument(call, out, 0, TYPE_DOUBLE)) return false;
     struct percentile_settings settings = {{.distinct = true, .tagged = true}, fractions};
