@@ -45,6 +45,14 @@ static size_t largest_row_bound(struct selection rows, struct column *const *col
     return total;
 }
 
+const char *keyed_too_large_text(struct arena *arena, size_t bytes) {
+    return arena_printf(arena,
+                        "it would take %s in the step's state, and memory_limit (%s) allows %s for one row; raise "
+                        "that, or leave out or hash its large columns",
+                        size_text((int64_t)bytes).text, size_text((int64_t)budget_limit(budget_current())).text,
+                        size_text((int64_t)keyed_largest_row()).text);
+}
+
 struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
                                     struct column *const *columns, size_t column_count) {
     size_t most = keyed_largest_row();
@@ -56,13 +64,7 @@ struct selection keyed_reject_large(struct piece *piece, const struct batch *bat
         if (bytes <= most)
             kept[count++] = row;
         else
-            piece_reject_row(piece, batch, row, REJECT_ERROR,
-                             arena_printf(piece->arena,
-                                          "it would take %s in the step's state, and memory_limit (%s) allows %s for "
-                                          "one row; raise that, or leave out or hash its large columns",
-                                          size_text((int64_t)bytes).text,
-                                          size_text((int64_t)budget_limit(budget_current())).text,
-                                          size_text((int64_t)most).text));
+            piece_reject_row(piece, batch, row, REJECT_ERROR, keyed_too_large_text(piece->arena, bytes));
     }
     return (struct selection){kept, count};
 }

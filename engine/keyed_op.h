@@ -26,6 +26,8 @@ void keyed_defer(struct op *op, struct piece *piece, struct keyed_rows *rows, st
  * copied several times.
  */
 static inline size_t keyed_largest_row(void) { return budget_share(8, SIZE_MAX); }
+/* Why a row that would take `bytes` is rejected. */
+const char *keyed_too_large_text(struct arena *arena, size_t bytes);
 /* Rejects those of `rows` whose values in `columns` are larger together, and returns the others. Call it before
  * encoding them, since a reject needs room too. */
 struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,

@@ -46,14 +46,18 @@ struct heap {
     struct error *err;     /* Set by whatever takes a heap and fails. */
     /* When a group will close. NULL where that time may move. */
     int64_t (*closes_at)(const void *owner, struct cell cell);
+    /* For messages: which group the byte at `offset` of an entry or a view belongs to, as "the group k = 1". */
+    const char *(*group_text)(const void *owner, const struct state_entry *entry, uint32_t offset, struct arena *arena);
     const void *owner;
     const char *step_id, *label; /* For messages: whose turn it is. groups.c sets them. */
 };
 
-/* For a message: what a key has outgrown, and a first remedy. */
-const char *heap_limit_text(const struct heap *heap);
-/* Returns false. */
-bool heap_fail_too_large(const struct heap *heap);
+/*
+ * Stops the pipeline, since `what` ("the state") of the group at `offset` in the entry would take `bytes`. `advice`
+ * names what helps besides more memory. Returns false.
+ */
+bool heap_fail_too_large(const struct heap *heap, const struct state_entry *entry, uint32_t offset, const char *what,
+                         uint64_t bytes, const char *advice);
 
 /* Refers to a blob by offset, so it stays valid when the value moves. */
 struct blob_ref {

@@ -103,10 +103,22 @@ bool groups_convert(const struct groups *groups, struct state_entry *entry, cons
     return true;
 }
 
+/* A copy has no key of its own, which its `key_length` says. */
+#define KEY_OF_A_VIEW UINT32_MAX
+struct entry_view {
+    struct state_entry copy;
+    const struct state_entry *stored;
+};
+
 struct state_entry *groups_view(const struct groups *groups, struct state_entry *entry, struct arena *arena) {
     if (LIKELY(group_header(entry)->layout == groups->layout)) return entry;
-    struct state_entry copy = repacked(groups, entry, group_header(entry)->room, arena);
-    return arena_copy(arena, &copy, sizeof(copy));
+    struct entry_view view = {repacked(groups, entry, group_header(entry)->room, arena), entry};
+    view.copy.key_length = KEY_OF_A_VIEW;
+    return arena_copy(arena, &view, sizeof(view));
+}
+
+const struct state_entry *groups_stored_entry(const struct state_entry *view) {
+    return view->key_length == KEY_OF_A_VIEW ? ((const struct entry_view *)view)->stored : view;
 }
 
 /* The room that the blobs of one cell take. */
@@ -153,38 +165,52 @@ void groups_tidy(const struct groups *groups, struct state_entry *entry, const s
     if (header->garbage > entry->value_length / 4) groups_repack(groups, entry, header->room, heap);
 }
 
-static void prepare_one(const struct accumulator *accumulator, struct eval *eval, struct selection all,
-                        struct accumulator_input *input) {
-    struct selection rows = accumulator->filter ? expr_select(accumulator->filter, eval, all) : all;
-    input->args = ARENA_ARRAY(eval->arena, struct column *, accumulator->arg_count);
-    for (size_t i = 0; i < accumulator->arg_count; i++) input->args[i] = expr_eval(accumulator->args[i], eval, rows);
+static struct accumulator_input evaluate_one(const struct accumulator *accumulator, struct eval *eval,
+                                             struct selection rows) {
+    if (accumulator->filter) rows = expr_select(accumulator->filter, eval, rows);
+    struct column **args = ARENA_ARRAY(eval->arena, struct column *, accumulator->arg_count);
+    for (size_t i = 0; i < accumulator->arg_count; i++) args[i] = expr_eval(accumulator->args[i], eval, rows);
     for (size_t i = accumulator->first_strict; i < accumulator->arg_count; i++) {
-        const uint8_t *valid = input->args[i]->valid;
+        const uint8_t *valid = args[i]->valid;
         rows = ROWS_WHERE(eval->arena, row, rows, valid[row]);
     }
-    if (accumulator->kind->prepare) rows = accumulator->kind->prepare(accumulator, eval, rows, input);
-    if (rows.count == all.count) return;
-    uint8_t *take = arena_zalloc(eval->arena, eval->batch->size);
-    FOR_EACH_ROW (row, rows) take[row] = 1;
-    input->take = take;
+    return (struct accumulator_input){args, rows};
 }
 
-const struct accumulator_input *groups_prepare(const struct groups *groups, struct eval *eval, struct selection rows) {
+struct accumulator_input *groups_evaluate(const struct groups *groups, struct eval *eval, struct selection rows) {
     struct accumulator_input *inputs = ARENA_ARRAY(eval->arena, struct accumulator_input, groups->count);
-    for (size_t i = 0; i < groups->count; i++) prepare_one(&groups->accumulators[i], eval, rows, &inputs[i]);
+    for (size_t i = 0; i < groups->count; i++) inputs[i] = evaluate_one(&groups->accumulators[i], eval, rows);
     return inputs;
 }
 
-uint64_t groups_input_bytes(const struct groups *groups, const struct accumulator_input *inputs,
-                            struct selection rows) {
+uint64_t variable_bytes(const struct column *column, struct selection rows) {
     uint64_t bytes = 0;
+    if (column->type->layout == LAYOUT_STR)
+        FOR_EACH_ROW (row, rows) bytes += column->valid[row] ? column->str[row].length : 0;
+    else if (type_is_nested(column->type))
+        FOR_EACH_ROW (row, rows) bytes += value_encoded_size(column, row);
+    return bytes;
+}
+
+uint64_t groups_input_bytes(const struct groups *groups, const struct accumulator_input *inputs) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < groups->count; i++)
+        for (size_t j = 0; groups->accumulators[i].kind->keeps_args && j < groups->accumulators[i].arg_count; j++)
+            bytes += variable_bytes(inputs[i].args[j], inputs[i].rows);
+    return bytes;
+}
+
+void groups_prepare(const struct groups *groups, struct eval *eval, struct selection rows,
+                    struct accumulator_input *inputs) {
     for (size_t i = 0; i < groups->count; i++) {
         const struct accumulator *accumulator = &groups->accumulators[i];
-        for (size_t j = 0; accumulator->kind->blob_count && j < accumulator->arg_count; j++)
-            FOR_EACH_ROW (row, rows)
-                if (!inputs[i].take || inputs[i].take[row]) bytes += value_encoded_size(inputs[i].args[j], row);
+        struct selection taken = inputs[i].rows;
+        if (accumulator->kind->prepare) taken = accumulator->kind->prepare(accumulator, eval, taken, &inputs[i]);
+        if (taken.count == rows.count) continue;
+        uint8_t *take = arena_zalloc(eval->arena, eval->batch->size);
+        FOR_EACH_ROW (row, taken) take[row] = 1;
+        inputs[i].take = take;
     }
-    return bytes;
 }
 
 static bool update_one(const struct groups *groups, const struct accumulator *accumulator,
@@ -275,9 +301,12 @@ size_t groups_at_once(const struct groups *groups, const bool *wanted, const str
         total += result_bytes(groups, wanted, cells[i], &largest);
         if (i && total > most) return i;
         if (!largest || total <= MIN((uint64_t)heap->limit, MAX_VALUE_BYTES)) continue;
-        error_set(heap->err, ERR_FATAL,
-                  "step '%s': %s has outgrown %s, use a shorter window, or output only the size() of this array of %s",
-                  groups->step_id, largest->label, heap_limit_text(heap), size_text((int64_t)total).text);
+        struct heap named = heap_for(groups, largest->label, heap);
+        bool is_alone = largest->kind->result_bytes(largest, cells[i]) == total;
+        heap_fail_too_large(
+            &named, cells[i].entry, cells[i].offset,
+            arena_printf(heap->scratch, "the array of %s%s", largest->label, is_alone ? "" : " with the other arrays"),
+            total, "make the groups smaller, or output only the array's size()");
         return 0;
     }
     return count;

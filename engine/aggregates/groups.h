@@ -77,6 +77,8 @@ static inline bool groups_open(const struct groups *groups, struct state_entry *
 
 /* For reading only: the entry, or when its layout is an earlier one, a copy in the current one. */
 struct state_entry *groups_view(const struct groups *groups, struct state_entry *entry, struct arena *arena);
+/* The entry that groups_view was given. */
+const struct state_entry *groups_stored_entry(const struct state_entry *view);
 /* Sessions: copies `count` cells of `from`, which is in the current layout, after the last cell of an open entry. */
 void groups_append(const struct groups *groups, struct state_entry *entry, const struct state_entry *from,
                    uint32_t first, uint32_t count, const struct heap *heap);
@@ -88,9 +90,14 @@ void groups_clear(const struct groups *groups, struct state_entry *entry, uint32
 void groups_tidy(const struct groups *groups, struct state_entry *entry, const struct heap *heap);
 
 /* Evaluates every accumulator's arguments. Rows may fail in `eval`; the caller leaves those out of its cells. */
-const struct accumulator_input *groups_prepare(const struct groups *groups, struct eval *eval, struct selection rows);
-/* The bytes of the rows' values that a cell may keep a copy of. */
-uint64_t groups_input_bytes(const struct groups *groups, const struct accumulator_input *inputs, struct selection rows);
+struct accumulator_input *groups_evaluate(const struct groups *groups, struct eval *eval, struct selection rows);
+/* The bytes of the rows' strings and nested values that a cell may keep a copy of. */
+uint64_t groups_input_bytes(const struct groups *groups, const struct accumulator_input *inputs);
+/* Makes the inputs ready for groups_update, which copies those bytes. More rows may fail. */
+void groups_prepare(const struct groups *groups, struct eval *eval, struct selection rows,
+                    struct accumulator_input *inputs);
+/* The bytes of a column's values, or 0 if they are numbers or the like. */
+uint64_t variable_bytes(const struct column *column, struct selection rows);
 
 bool groups_update(const struct groups *groups, const struct accumulator_input *inputs, const struct cell *cells,
                    size_t count, const struct heap *heap);

@@ -236,7 +236,8 @@ static bool bind_pick(const struct aggregate_call *call, struct accumulator *out
     if (ranked) inferred_note_order(out->args[out->arg_count - 1]->type, call->ast->pos);
     struct pick *pick = ARENA_NEW(call->scope->arena, struct pick);
     *pick = (struct pick){
-        .kind = {.prepare = pick_prepare,
+        .kind = {.keeps_args = true,
+                 .prepare = pick_prepare,
                  .update = pick_update,
                  .merge = pick_merge,
                  .result = pick_result,

@@ -97,8 +97,9 @@ static struct contents measure(const struct accumulator *self, struct cell cell)
 static bool read_contents(const struct accumulator *self, struct cell cell, struct contents *contents,
                           const struct heap *heap) {
     *contents = measure(self, cell);
-    if ((contents->sample_count + contents->pending_count) * sizeof(struct sample) > (uint64_t)heap->limit) {
-        heap_fail_too_large(heap);
+    uint64_t needed = (contents->sample_count + contents->pending_count) * sizeof(struct sample);
+    if (needed > (uint64_t)heap->limit) {
+        heap_fail_too_large(heap, cell.entry, cell.offset, heap->label, needed, "ask for a lower accuracy");
         return false;
     }
     char *out = arena_alloc(heap->scratch, contents->sample_count * sizeof(struct sample) +

@@ -101,7 +101,7 @@ def test_one_array_past_the_memory_limit_stops_the_pipeline_and_loses_nothing(ws
     compute = ["size(reverse(collect_list(repeat(key, 100000)))) AS total"]
     ws.pipeline(pipeline(["key"], compute, "update", memory_limit="4 MiB"))
     log = feed(ws, [{"key": "a"}] * 200, status=1).log
-    assert "step 'result.aggregate.1': collect_list(repeat(key, 100000)) has outgrown memory_limit for one key" in log
+    assert 'for the group key = "a", the array of collect_list(repeat(key, 100000)) would take 19' in log
     ws.pipeline(pipeline(["key"], compute, "update"))
     assert ws.run().rows == [{"key": "a", "total": 200}]
 

@@ -66,7 +66,7 @@ def test_large_arrays_are_inspected_a_few_at_a_time(ws):
 def test_an_array_that_cannot_fit_stops_the_pipeline(ws, threads):
     aggregate(ws, 12_000, [HOUR], [f"collect_list({WIDE}) AS v"])
     log = run_within_limit(ws, threads, "--flush", status=1).log
-    assert "has outgrown memory_limit for one key, which may take 16 MiB while that is 32 MiB" in log
+    assert "and this memory_limit allows 16 MiB; raise it to at least 230 MiB" in log
     aggregate(ws, 12_000, [HOUR], [f"size(collect_list({WIDE})) AS v"])
     assert results(ws, threads) == [12_000]
 

@@ -41,6 +41,11 @@ static bool bind(const char *call, struct accumulator *accumulator) {
     return ast && accumulator_bind(&(struct scope){.arena = arena, .schema = schema}, ast, NULL, accumulator, &err);
 }
 
+static const char *name_group(const void *owner, const struct state_entry *entry, uint32_t offset, struct arena *text) {
+    (void)owner, (void)entry;
+    return arena_printf(text, "the group at %u", offset);
+}
+
 static struct rig new_rig(const char *call) {
     static int entries_made;
     struct rig rig = {.groups = {"step", ARENA_NEW(arena, struct accumulator), 1, .sessions = true}};
@@ -50,7 +55,7 @@ static struct rig new_rig(const char *call) {
     struct str name = str_of(arena_printf(arena, "%d", entries_made++));
     struct state_key key = {name, hash_bytes(name), EXPIRES_NEVER};
     rig.heap = (struct heap){keyed_state_shard(state, state_shard_of(key.hash, keyed_state_shard_count(state))), arena,
-                             INT64_MAX, &err};
+                             INT64_MAX, &err, .group_text = name_group};
     bool created;
     REQUIRE(state_upsert(rig.heap.shard, &key, 1, groups_cell_offset(&rig.groups, CELLS), &rig.entry, &created, &err));
     REQUIRE(groups_open(&rig.groups, rig.entry, created, CELLS, &rig.heap));
@@ -73,7 +78,8 @@ static bool add(const struct rig *rig, const int64_t *values, uint32_t count, ui
         cells[i] = cell_of(rig, first + i % spread, i);
     }
     struct eval eval = {.arena = scratch, .batch = batch};
-    const struct accumulator_input *inputs = groups_prepare(&rig->groups, &eval, batch->selection);
+    struct accumulator_input *inputs = groups_evaluate(&rig->groups, &eval, batch->selection);
+    groups_prepare(&rig->groups, &eval, batch->selection, inputs);
     REQUIRE(!eval.failures);
     return groups_update(&rig->groups, inputs, cells, count, &rig->heap);
 }
@@ -299,7 +305,7 @@ START_TEST(a_list_outgrows_the_limit_but_is_then_not_output) {
     REQUIRE(add(&rig, random_values(1000, 100, 1), 1000, 0, 1));
     ck_assert_uint_eq(groups_at_once(&rig.groups, &(bool){false}, &cell, 1, &rig.heap), 1);
     ck_assert_uint_eq(groups_at_once(&rig.groups, &(bool){true}, &cell, 1, &rig.heap), 0);
-    assert_error(ERR_FATAL, "step 'step': collect_list(n) has outgrown memory_limit for one key");
+    assert_error(ERR_FATAL, "step 'step': for the group at 16, the array of collect_list(n) would take");
 }
 END_TEST
 

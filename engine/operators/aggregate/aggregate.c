@@ -138,34 +138,51 @@ static void evaluate_times(const struct aggregate_op *self, struct eval *eval, s
     if (self->grouping->check_rows) self->grouping->check_rows(self, eval, rows, prepared);
 }
 
-/* About what the rows cost in all their sliding windows: a key for each entry, and a copy of each kept value a cell. */
-static uint64_t fanned_out_bytes(const struct aggregate_op *self, const struct prepared_rows *prepared,
-                                 struct selection rows) {
-    enum { BYTES_FOR_A_KEY = 96 };
-    if (self->entry_windows == 1) return 0;
-    uint64_t windows = (uint64_t)((self->window.spec.size_us - 1) / self->window.spec.slide_us + 1);
-    uint64_t entries = windows / self->entry_windows + 1, key_bytes = (uint64_t)rows.count * BYTES_FOR_A_KEY;
-    for (size_t i = 0; entries > 1 && i < self->stored_key_count; i++)
-        FOR_EACH_ROW (row, rows) key_bytes += value_encoded_size(prepared->keys[i], row);
-    uint64_t cell_bytes = groups_input_bytes(&self->groups, prepared->inputs, rows);
-    /* Only a shard's cells are made between two chances to spill. */
-    cell_bytes += (uint64_t)rows.count * (self->groups.cell_size + sizeof(struct cell)) / self->op.run->shard_count;
-    return entries * key_bytes + windows * cell_bytes;
+/*
+ * What one row may not exceed: its key for each entry that it goes into, and its kept values for each of its cells in
+ * one entry. Numbers do not count.
+ */
+static uint64_t stored_bytes(const struct aggregate_op *self, uint64_t key_bytes, uint64_t value_bytes) {
+    return entries_for_a_row(self) * key_bytes + MIN(windows_for_a_row(self), self->entry_windows) * value_bytes;
 }
 
+/* About what the rows cost in all their sliding windows: a key for each entry, and a copy of each kept value a cell. */
+static uint64_t fanned_out_bytes(const struct aggregate_op *self, uint64_t rows, uint64_t key_bytes,
+                                 uint64_t value_bytes) {
+    enum { BYTES_FOR_A_KEY = 96, BYTES_FOR_A_NUMBER = 16 };
+    if (self->entry_windows == 1) return 0;
+    key_bytes += rows * (BYTES_FOR_A_KEY + self->stored_key_count * BYTES_FOR_A_NUMBER);
+    for (size_t i = 0; i < self->groups.count; i++)
+        if (self->groups.accumulators[i].kind->blob_count) value_bytes += rows * BYTES_FOR_A_NUMBER;
+    /* Only a shard's cells are made between two chances to spill. */
+    value_bytes += rows * (self->groups.cell_size + sizeof(struct cell)) / self->op.run->shard_count;
+    return entries_for_a_row(self) * key_bytes + windows_for_a_row(self) * value_bytes;
+}
+
+/* Rows that are too large together are halved, before anything is copied, until each large one stands alone. */
 static bool aggregate_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
     struct aggregate_op *self = (void *)op;
     struct eval eval = op_eval_splittable(piece, batch);
+    struct selection rows = batch->selection;
     struct prepared_rows *prepared = ARENA_NEW(piece->arena, struct prepared_rows);
     if (self->window.kind != WINDOW_NONE) evaluate_times(self, &eval, prepared);
     prepared->keys = ARENA_ARRAY(piece->arena, struct column *, self->stored_key_count);
     for (size_t i = 0; i < self->stored_key_count; i++)
-        prepared->keys[i] = expr_eval(self->stored_keys[i], &eval, batch->selection);
-    prepared->inputs = groups_prepare(&self->groups, &eval, batch->selection);
-    if (eval.must_split ||
-        (batch->selection.count > 1 && fanned_out_bytes(self, prepared, batch->selection) > budget_share(8, SIZE_MAX)))
+        prepared->keys[i] = expr_eval(self->stored_keys[i], &eval, rows);
+    prepared->inputs = groups_evaluate(&self->groups, &eval, rows);
+    if (eval.must_split) return op_push_halves(op, piece, input, &eval);
+
+    uint64_t key_bytes = 0, most = keyed_largest_row();
+    for (size_t i = 0; i < self->stored_key_count; i++) key_bytes += variable_bytes(prepared->keys[i], rows);
+    prepared->value_bytes = groups_input_bytes(&self->groups, prepared->inputs);
+    uint64_t bytes = stored_bytes(self, key_bytes, prepared->value_bytes);
+    if (rows.count > 1 && MAX(bytes, fanned_out_bytes(self, rows.count, key_bytes, prepared->value_bytes)) > most)
         return op_push_halves(op, piece, input, &eval);
-    self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, batch->selection), prepared);
+    if (bytes > most)
+        eval_fail(&eval, rows.rows[0], "%s", keyed_too_large_text(piece->arena, bytes));
+    else
+        groups_prepare(&self->groups, &eval, rows, prepared->inputs);
+    self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, rows), prepared);
     return true;
 }
 

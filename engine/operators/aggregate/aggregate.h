@@ -57,10 +57,20 @@ static inline bool aggregate_closes(const struct aggregate_op *self) {
     return self->event_key >= 0 && self->op.mode != MODE_COMPLETE;
 }
 
+/* These two are the most that a row can go into. */
+static inline size_t windows_for_a_row(const struct aggregate_op *self) {
+    const struct window_spec *spec = &self->window.spec;
+    return self->entry_windows == 1 ? 1 : (size_t)((spec->size_us - 1) / spec->slide_us + 1);
+}
+static inline size_t entries_for_a_row(const struct aggregate_op *self) {
+    return (windows_for_a_row(self) + 2 * (size_t)self->entry_windows - 2) / self->entry_windows;
+}
+
 /* What `push` has computed from one batch, for `apply`. */
 struct prepared_rows {
     struct keyed_rows keyed;
-    const struct accumulator_input *inputs;
+    struct accumulator_input *inputs;
+    uint64_t value_bytes; /* From groups_input_bytes. */
     struct column **keys; /* The values of `stored_keys`. */
     const int64_t *times;
     const void *places; /* For the grouping: where each row goes. */
@@ -112,9 +122,14 @@ bool evict_untouched_windows(struct aggregate_op *self, struct error *err);
 /* Binds a call of session_window(), or returns false after a diagnostic. */
 bool session_window_bind(const struct step_binding *step, struct time_key *key, struct column_trait *trait);
 
+/* As in struct heap, whose owner is the operator. */
+const char *aggregate_group_text(const void *owner, const struct state_entry *entry, uint32_t offset,
+                                 struct arena *arena);
+
 static inline struct heap aggregate_heap(const struct aggregate_op *self, struct state_shard *shard,
                                          struct arena *scratch, struct error *err) {
-    return (struct heap){shard, scratch, (int64_t)budget_largest_item(), err, self->grouping->closes_at, self};
+    return (struct heap){
+        shard, scratch, (int64_t)budget_largest_item(), err, self->grouping->closes_at, aggregate_group_text, self};
 }
 
 /* output.c: the calls of keyed_type that give rows. */

@@ -79,8 +79,7 @@ static void place_in_windows(struct aggregate_op *self, struct piece *piece, con
                              struct selection rows, const struct str *encoded, struct prepared_rows *prepared) {
     const struct window_spec *spec = &self->window.spec;
     uint32_t width = self->entry_windows, count = 0;
-    size_t most_windows = (size_t)((spec->size_us - 1) / spec->slide_us + 1);
-    size_t most_blocks = (most_windows + 2 * (size_t)width - 2) / width, key_bytes = 0;
+    size_t most_blocks = entries_for_a_row(self), key_bytes = 0;
     FOR_EACH_ROW (row, rows) key_bytes += encoded[row].length + sizeof(int64_t);
     char *bytes = arena_alloc(piece->arena, key_bytes * most_blocks);
     struct state_key *keys = arena_alloc(piece->arena, rows.count * most_blocks * sizeof(*keys));
@@ -111,8 +110,13 @@ static void place_in_windows(struct aggregate_op *self, struct piece *piece, con
             left -= taken;
         }
     }
-    prepared->places = places;
-    keyed_defer(&self->op, piece, &prepared->keyed, keys, NULL, count);
+    /* One large row may fill more entries than memory holds, and state spills only between two deferred lists. */
+    size_t at_once = rows.count == 1 ? keyed_largest_row() / (width * prepared->value_bytes + 1) + 1 : count;
+    for (size_t first = 0; first < count; first += at_once) {
+        struct prepared_rows *some = arena_copy(piece->arena, prepared, sizeof(*prepared));
+        some->places = places + first;
+        keyed_defer(&self->op, piece, &some->keyed, keys + first, NULL, (uint32_t)MIN(count - first, at_once));
+    }
 }
 
 static void place_by_keys(struct aggregate_op *self, struct piece *piece, struct selection rows,

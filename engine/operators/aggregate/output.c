@@ -1,6 +1,9 @@
 /* The rows of the `aggregate` step: which groups a batch emits, and their columns, a few large groups at a time. */
 #include "core/data/row_codec.h"
+#include "core/json/json_write.h"
+#include "core/values/value_read.h"
 #include "engine/operators/aggregate/aggregate.h"
+#include "engine/secret_columns.h"
 
 /*
  * Append mode has emitted no open group. After an edit to update mode, one that gets no further row would close without
@@ -71,6 +74,49 @@ static void set_key_columns(const struct aggregate_op *self, struct listed_group
             batch->columns[i] = column_gather(arena, *keys++, entry_of, batch->size);
 }
 
+/* The next `count` groups, with only their keys. */
+static struct batch *next_keys(const struct aggregate_op *self, struct listed_groups *groups, uint32_t count,
+                               struct arena *arena) {
+    struct batch *batch = batch_new(arena, self->op.schema, count);
+    set_key_columns(self, groups, batch, arena);
+    if (self->window.kind != WINDOW_NONE) {
+        const struct window_bounds *bounds = groups->list.windows + groups->next;
+        struct column *windows = column_new(arena, batch->schema->fields[self->window.column].type, count);
+        for (uint32_t i = 0; i < count; i++) window_set(windows, i, bounds[i].start_us, bounds[i].end_us);
+        batch->columns[self->window.column] = windows;
+    }
+    return batch;
+}
+
+static const char *key_text(const struct field *field, struct column *key, bool is_window, struct arena *arena) {
+    enum { ENOUGH_FOR_AN_EXCERPT = 1024 };
+    if (field->from_secret || schema_has_secrets(field->type)) return "***";
+    if (key->type->layout == LAYOUT_STR) key->str[0].length = MIN(key->str[0].length, ENOUGH_FOR_AN_EXCERPT);
+    struct buffer json = {.arena = arena};
+    json_append_value(&json, key, 0, (struct json_style){0});
+    return is_window ? buffer_text(&json) : value_excerpt(arena, buffer_str(&json));
+}
+
+const char *aggregate_group_text(const void *owner, const struct state_entry *entry, uint32_t offset,
+                                 struct arena *arena) {
+    enum { MOST_BYTES = 300 };
+    const struct aggregate_op *self = owner;
+    if (!self->key_count) return "the one group of all rows";
+    struct state_entry *stored = (struct state_entry *)groups_stored_entry(entry);
+    struct listed_groups groups = list_groups(self, &stored, 1, GROUPS_ALL, arena);
+    while (groups.next + 1 < groups.list.count && groups.list.cells[groups.next + 1].offset <= offset) groups.next++;
+    const struct batch *keys = next_keys(self, &groups, 1, arena);
+    struct buffer text = {.arena = arena};
+    size_t i = 0;
+    for (; i < self->key_count && text.length < MOST_BYTES; i++) {
+        const struct field *field = &keys->schema->fields[i];
+        buffer_printf(&text, "%s%s = %s", i ? ", " : "the group ", value_excerpt(arena, str_of(field->name)),
+                      key_text(field, keys->columns[i], self->key_asts[i] == self->window.call, arena));
+    }
+    if (i < self->key_count) buffer_append_text(&text, ", ...");
+    return buffer_text(&text);
+}
+
 /* Sets eval->batch to the rows of the next groups, and returns it; or NULL. `wanted` has a flag for each result. */
 static struct batch *next_rows(const struct aggregate_op *self, struct listed_groups *groups, const bool *wanted,
                                struct eval *eval, const struct heap *heap) {
@@ -80,15 +126,8 @@ static struct batch *next_rows(const struct aggregate_op *self, struct listed_gr
     if (left && !count) return NULL;
     for (uint32_t i = 0; groups->next && i < count; i++) cells[i].row = i;
 
-    struct batch *batch = batch_new(eval->arena, self->op.schema, count);
+    struct batch *batch = next_keys(self, groups, count, eval->arena);
     eval->batch = batch;
-    set_key_columns(self, groups, batch, eval->arena);
-    if (self->window.kind != WINDOW_NONE) {
-        const struct window_bounds *bounds = groups->list.windows + groups->next;
-        struct column *windows = column_new(eval->arena, batch->schema->fields[self->window.column].type, count);
-        for (uint32_t i = 0; i < count; i++) window_set(windows, i, bounds[i].start_us, bounds[i].end_us);
-        batch->columns[self->window.column] = windows;
-    }
     struct column **results = batch->columns + self->key_count;
     for (size_t i = 0; i < groups_result_count(&self->groups); i++)
         if (wanted[i] && !(results[i] = groups_results(&self->groups, i, cells, count, eval, heap))) return NULL;
