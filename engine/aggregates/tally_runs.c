@@ -3,9 +3,9 @@
 #include "core/base/budget.h"
 
 /* Of each chunk but a run's last. It is part of the checkpoint's format. */
-#define CHUNK_TALLIES 512
+#define CHUNK_TALLIES 2048
 /* How many runs of a size are merged into one. */
-#define FAN_IN 8
+#define FAN_IN 16
 /* A search in a stored run costs about as much as reading and sorting this many tallies. */
 #define TALLIES_FOR_A_SEARCH 64
 
@@ -128,25 +128,32 @@ static bool merge_runs(const struct chunks *runs, size_t count, struct chunks *m
     return true;
 }
 
-/* The largest run that the smaller ones together are about FAN_IN - 1 times as large as; or `count`. */
-static size_t first_to_merge(const struct chunks *runs, size_t count) {
+/*
+ * The largest run that the smaller ones together are about FAN_IN - 1 times as large as, or that has at most
+ * `cheap_bytes` and is not the last; or `count`.
+ */
+static size_t first_to_merge(const struct chunks *runs, size_t count, uint64_t cheap_bytes) {
     size_t first = count;
     uint64_t smaller = 0;
     for (size_t i = count; i-- > 0; smaller += runs[i].bytes)
-        if (runs[i].bytes * (FAN_IN - 2) < smaller) first = i;
+        if (runs[i].bytes * (FAN_IN - 2) < smaller || (smaller && runs[i].bytes <= cheap_bytes)) first = i;
     return first;
 }
 
 static bool insert_run(struct cell cell, struct blob_ref ref, struct chunks run, const struct heap *heap) {
-    for (;;) {
+    for (uint64_t read_bytes = 0;;) {
         if (!blob_extend(heap, ref, sizeof(run))) return false;
         struct chunks *runs = (void *)blob_data(ref);
         size_t count = blob_of(ref)->length / sizeof(run), at = count - 1;
         for (; at > 0 && runs[at - 1].bytes < run.bytes; at--) runs[at] = runs[at - 1];
         runs[at] = run;
 
-        size_t first = first_to_merge(runs, count), mark = arena_used(heap->scratch);
+        /* Where a merge has found many repeats, the other runs will hold the same numbers, and waste room. */
+        size_t first = first_to_merge(runs, count, run.bytes < read_bytes / 4 * 3 ? 2 * read_bytes : 0);
         if (first == count) return true;
+        read_bytes = 0;
+        for (size_t i = first; i < count; i++) read_bytes += runs[i].bytes;
+        size_t mark = arena_used(heap->scratch);
         run = chunks_new(cell, heap);
         if (!merge_runs(runs + first, count - first, &run, heap) || !blob_resize(heap, ref, first * sizeof(run)))
             return false;
@@ -180,9 +187,13 @@ struct searched_run {
 };
 
 static bool tally_at(const struct searched_run *run, size_t index, struct tally *tally, const struct heap *heap) {
+    if (!run->stored) {
+        *tally = run->items[index];
+        return true;
+    }
     struct str chunk;
-    if (run->stored && !chunks_read(run->stored, index / CHUNK_TALLIES, &chunk, heap)) return false;
-    *tally = run->stored ? ((const struct tally *)(const void *)chunk.data)[index % CHUNK_TALLIES] : run->items[index];
+    if (!chunks_read(run->stored, index / CHUNK_TALLIES, &chunk, heap)) return false;
+    *tally = ((const struct tally *)(const void *)chunk.data)[index % CHUNK_TALLIES];
     return true;
 }
 

@@ -147,20 +147,28 @@ def test_a_percentile_of_too_many_values_to_sort(ws, limit):
     assert ws.run().rows == [{"key": "a", "some": some, "middle": percentile(values, 0.5)}]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_percentiles_stay_exact_while_their_runs_merge(ws, seed):
-    """Each file becomes a run, and the runs share many values."""
-    rng, values = random.Random(seed), []
+@pytest.mark.parametrize(("spread", "limit"), [(700, LIMITS[1]), (10**5, LIMITS[0])])
+def test_percentiles_stay_exact_while_their_runs_merge(ws, spread, limit):
+    """Each file becomes a run, and the runs share many values or few."""
+    rng, values = random.Random(spread), []
     fractions = [at / 40 for at in range(41)]
     compute = [f"percentile(n, array{tuple(fractions)}, gap) AS some", "percentile(n, 0.37, gap) AS one"]
-    ws.pipeline(pipeline(["key"], compute, "update", memory_limit=LIMITS[seed % 2]))
-    for at in range(20):
-        spread, times = [700, 10**6][seed // 2], rng.randint(1, 3)
+    ws.pipeline(pipeline(["key"], compute, "update", memory_limit=limit))
+    for at in range(45):
+        times = rng.randint(1, 3)
         added = [rng.randrange(-spread, spread) for _ in range(rng.choice([1, 140, 600, 600, 700]))]
         values += added * times
         ws.write(f"in/{at}.json", rows_of(added, gap=times))
         some = [percentile(values, fraction) for fraction in fractions]
         assert ws.run().rows == [{"key": "a", "some": some, "one": percentile(values, 0.37)}]
+
+
+def test_a_percentile_of_repeated_values_stays_small(ws):
+    ws.pipeline(pipeline(["key"], ["median(n) AS middle"], "update"))
+    values = [n * 7 % 1000 for n in range(200_000)]
+    ws.write("in/1.json", rows_of(values))
+    assert ws.run().rows == [{"key": "a", "middle": percentile(values, 0.5)}]
+    assert stored_bytes(ws) < 250_000
 
 
 def test_the_size_and_the_array_share_their_state(ws):
