@@ -26,13 +26,15 @@
 
 struct sorted_run_writer sorted_run_writer_start(struct sorted_run_context *context, int64_t sequence,
                                                  int64_t most_records, bool is_oldest) {
+    /* Parts are mostly one hot key's, so one shard holds as many as all together do of keys. */
+    int64_t large = (int64_t)LARGE_RUN_RECORDS << (context->family == FAMILY_PARTS ? context->shard_bits : 0);
     return (struct sorted_run_writer){
         .context = context,
         .header = {.sequence = sequence,
                    .min_expiry_us = INT64_MAX,
                    .max_expiry_us = INT64_MIN,
                    .live_from_us = INT64_MIN},
-        .filter_bits = most_records >= LARGE_RUN_RECORDS ? LARGE_RUN_FILTER_BITS : SMALL_RUN_FILTER_BITS,
+        .filter_bits = most_records >= large ? LARGE_RUN_FILTER_BITS : SMALL_RUN_FILTER_BITS,
         .is_oldest = is_oldest,
     };
 }
