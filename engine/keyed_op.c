@@ -29,19 +29,9 @@ void keyed_defer(struct op *op, struct piece *piece, struct keyed_rows *rows, st
     op_defer(op, piece, rows);
 }
 
-/* No less than the size of the largest of the rows. */
-static size_t largest_row_bound(struct selection rows, struct column *const *columns, size_t count) {
+static size_t encoded_size(struct selection rows, struct column *const *columns, size_t count) {
     size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct column *column = columns[i];
-        size_t largest = 0;
-        if (column->type->layout == LAYOUT_STR) {
-            FOR_EACH_ROW (row, rows) largest = MAX(largest, column->valid[row] ? column->str[row].length : 0);
-        } else if (column->type->layout == LAYOUT_SPAN || column->type->layout == LAYOUT_STRUCT) {
-            FOR_EACH_ROW (row, rows) largest = MAX(largest, value_encoded_size(column, row));
-        }
-        total += largest + 1 + sizeof(int128_t);
-    }
+    for (size_t i = 0; i < count; i++) total += values_encoded_size(columns[i], rows);
     return total;
 }
 
@@ -56,11 +46,10 @@ const char *keyed_too_large_text(struct arena *arena, size_t bytes) {
 struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
                                     struct column *const *columns, size_t column_count) {
     size_t most = keyed_largest_row();
-    if (LIKELY(largest_row_bound(rows, columns, column_count) <= most)) return rows;
+    if (LIKELY(encoded_size(rows, columns, column_count) <= most)) return rows;
     uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
     FOR_EACH_ROW (row, rows) {
-        size_t bytes = 0;
-        for (size_t i = 0; i < column_count; i++) bytes += value_encoded_size(columns[i], row);
+        size_t bytes = encoded_size((struct selection){&row, 1}, columns, column_count);
         if (bytes <= most)
             kept[count++] = row;
         else

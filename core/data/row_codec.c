@@ -31,17 +31,21 @@ size_t value_encoded_size(const struct column *column, uint32_t row) {
     return encoded_size(column, column->type->layout, row);
 }
 
-static char *encode_nested(char *out, const struct column *column, uint32_t row, enum codec_use use) {
-    struct span span = {row, 1};
-    if (column->type->layout == LAYOUT_SPAN) {
-        span = column->spans[row];
-        out = varint_put(out, span.count);
+size_t values_encoded_size(const struct column *column, struct selection rows) {
+    enum layout layout = column->type->layout;
+    size_t size = 0, valid = 0;
+    if (layout != LAYOUT_STR && layout != LAYOUT_SPAN)
+        FOR_EACH_ROW (row, rows) valid += column->valid[row] != 0;
+    if (layout == LAYOUT_I64 || layout == LAYOUT_F64) return rows.count + 8 * valid;
+    if (layout == LAYOUT_STRUCT && valid == rows.count) {
+        for (size_t i = 0; i < column->type->field_count; i++) size += values_encoded_size(&column->children[i], rows);
+        return rows.count + size;
     }
-    for (uint32_t i = 0; i < span.count; i++)
-        for (size_t j = 0; j < column->type->field_count; j++)
-            out = value_encode(out, &column->children[j], span.start + i, use);
-    return out;
+    FOR_EACH_ROW (row, rows) size += encoded_size(column, layout, row);
+    return size;
 }
+
+static char *encode_nested(char *out, const struct column *column, uint32_t row, enum codec_use use);
 
 static ALWAYS_INLINE char *encode(char *out, const struct column *column, enum layout layout, uint32_t row,
                                   enum codec_use use) {
@@ -61,6 +65,19 @@ static ALWAYS_INLINE char *encode(char *out, const struct column *column, enum l
     }
     default: return encode_nested(out, column, row, use);
     }
+}
+
+static char *encode_nested(char *out, const struct column *column, uint32_t row, enum codec_use use) {
+    struct span span = {row, 1};
+    if (column->type->layout == LAYOUT_SPAN) {
+        span = column->spans[row];
+        out = varint_put(out, span.count);
+    }
+    const struct column *first = column->children, *end = first + column->type->field_count;
+    for (uint32_t i = 0; i < span.count; i++)
+        for (const struct column *child = first; child != end; child++)
+            out = encode(out, child, child->type->layout, span.start + i, use);
+    return out;
 }
 
 char *value_encode(char *out, const struct column *column, uint32_t row, enum codec_use use) {
@@ -115,10 +132,7 @@ struct str *rows_encode(struct arena *arena, struct column *const *columns, size
     if (column_count == 1 && columns[0]->type->layout == LAYOUT_I64)
         return encode_integers(arena, columns[0], selection, size);
     size_t total = 0;
-    for (size_t i = 0; i < column_count; i++) {
-        enum layout layout = columns[i]->type->layout;
-        FOR_EACH_ROW (row, selection) total += encoded_size(columns[i], layout, row);
-    }
+    for (size_t i = 0; i < column_count; i++) total += values_encoded_size(columns[i], selection);
     struct str *rows = arena_alloc(arena, size * sizeof(*rows));
     char *out = arena_alloc(arena, total);
     FOR_EACH_ROW (row, selection) {

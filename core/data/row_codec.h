@@ -14,6 +14,8 @@ enum codec_use {
 };
 
 size_t value_encoded_size(const struct column *column, uint32_t row);
+/* The sum of that over the rows. */
+size_t values_encoded_size(const struct column *column, struct selection rows);
 /* Returns the end of what it wrote. */
 char *value_encode(char *out, const struct column *column, uint32_t row, enum codec_use use);
 /* Reads one value into a null slot and returns its end. Strings are views of `in`, which must be well formed. */

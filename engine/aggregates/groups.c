@@ -184,12 +184,7 @@ struct accumulator_input *groups_evaluate(const struct groups *groups, struct ev
 }
 
 uint64_t variable_bytes(const struct column *column, struct selection rows) {
-    uint64_t bytes = 0;
-    if (column->type->layout == LAYOUT_STR)
-        FOR_EACH_ROW (row, rows) bytes += column->valid[row] ? column->str[row].length : 0;
-    else if (type_is_nested(column->type))
-        FOR_EACH_ROW (row, rows) bytes += value_encoded_size(column, row);
-    return bytes;
+    return column->type->layout == LAYOUT_STR || type_is_nested(column->type) ? values_encoded_size(column, rows) : 0;
 }
 
 uint64_t groups_input_bytes(const struct groups *groups, const struct accumulator_input *inputs) {
