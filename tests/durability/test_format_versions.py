@@ -4,7 +4,6 @@ Every build must open it, and end as an undisturbed run does. Never change one t
 version, run this file with WEIR_NEW_FORMAT=N.
 """
 
-import os
 import sqlite3
 import tarfile
 import uuid
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from archives import pack, versions_in
 from deltalake import write_deltalake
 from harness import KILLED, PIPELINE, json_lines, unordered
 from pyarrow import table
@@ -144,11 +144,7 @@ def connected(ws, broker, postgres, web, topic):
 
 def make_archive(ws, broker, version):
     first_two_batches(ws, broker, f"weir-format-{version}", crash_at="batch_committed", status=KILLED)
-    with tarfile.open(FOLDER / f"{version}.tar.xz", "x:xz") as archive:
-        for name in sorted({path.name for path in ws.path.iterdir()} - {"in", "free", "logs"}):
-            archive.add(
-                ws / name, name, filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
-            )
+    pack(ws, {path.name for path in ws.path.iterdir()} - {"in", "free", "logs"}, FOLDER / f"{version}.tar.xz")
 
 
 def resume_archive(ws, broker, version):
@@ -163,9 +159,7 @@ def resume_archive(ws, broker, version):
     return ws.run().rows
 
 
-VERSIONS = sorted(
-    {path.name.split(".")[0] for path in FOLDER.glob("*.tar.xz")} | {*os.environ.get("WEIR_NEW_FORMAT", "").split()}
-)
+VERSIONS = versions_in(FOLDER)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -1,6 +1,7 @@
 """A released checkpoint with large keys and an unpublished batch is migrated, whenever the power goes.
 
-formats/hot_keys/1.tar.xz is what commit 2a2a0f8 left after first_run. Never change it.
+formats/hot_keys/N.tar.xz is what first_run left in format N. Never change one that was released. For a new format
+version, run this file with WEIR_NEW_FORMAT=N.
 """
 
 import random
@@ -10,11 +11,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from archives import pack, versions_in
 from disk_model import Disk, lay_down
 from harness import KILLED, PIPELINE
 from rig import STATE, Shimmed, cuts, some_of
 
-ARCHIVE = Path(__file__).parent / "formats/hot_keys/1.tar.xz"
+FOLDER = Path(__file__).parent / "formats/hot_keys"
 HERE = "/proc/self/cwd"  # A checkpoint knows its folders by their absolute paths.
 START = 1_700_000_000
 ROWS = 1500
@@ -53,18 +55,32 @@ def assert_right(ws):
     assert found("copies", "id") == [[id] for id in range(2 * ROWS)]
 
 
-@pytest.fixture
-def released(ws):
+def unpack(ws, version):
     shimmed = Shimmed(ws)
-    with tarfile.open(ARCHIVE) as archive:
+    with tarfile.open(FOLDER / f"{version}.tar.xz") as archive:
         archive.extractall(ws.path, filter="tar")
     deliver(ws, 1)
     return shimmed
 
 
+@pytest.fixture
+def released(ws):
+    return unpack(ws, 1)
+
+
 def format_of(ws):
     with closing(sqlite3.connect(ws / "disk/state/pipeline.db")) as db:
         return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+@pytest.mark.parametrize("version", versions_in(FOLDER))
+def test_the_large_keys_of_each_format_go_on(ws, new_workspace, version):
+    if not (FOLDER / f"{version}.tar.xz").exists():
+        first_run(maker := new_workspace())
+        pack(maker, ["disk"], FOLDER / f"{version}.tar.xz")
+    unpack(ws, version).run("--flush")
+    assert_right(ws)
+    assert str(format_of(ws)) in versions_in(FOLDER)
 
 
 def test_the_log_tells_of_it_once_and_a_reader_changes_nothing(ws, released):
