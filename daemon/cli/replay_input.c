@@ -85,6 +85,7 @@ static bool add_reject(struct reading *reading, const json_t *row) {
     size_t *left_out = is(row, "reason", "late")                                           ? &input->late
                        : !text_at(row, "record_format") || is(row, "record_format", "row") ? &input->without_record
                        : !is(row, "pipeline", input->pipeline) || !is(origin, "source", input->source) ? &input->foreign
+                       : is(row, "record_format", "cut")                                               ? &input->cut
                                                                                                        : NULL;
     if (left_out) {
         ++*left_out;

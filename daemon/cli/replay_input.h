@@ -22,7 +22,7 @@ struct replay_input {
     struct replay_group *groups;
     size_t group_count;
     /* Rows of `rejects` that were left out. */
-    size_t late, foreign, without_record;
+    size_t late, foreign, without_record, cut;
 };
 
 /* Each path is a file, or a folder of them. */

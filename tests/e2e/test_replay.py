@@ -48,6 +48,32 @@ def test_a_replay_that_was_killed_can_be_run_again(ws, point):
     assert ids(ws) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("letter", ["x", "€"])
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [({"format": "text", "schema": None}, "%s"), ({"format": "csv", "header": False}, '"%s"'), ({}, '{"value": "%s"}')],
+)
+def test_the_start_of_a_long_record_is_not_taken_for_the_record(ws, source, line, letter):
+    def limit_to(size):
+        spec = copy_pipeline("value STRING", source=source | {"max_record_size": size}, max_rejects="100%")
+        spec["sources"]["events"] = {
+            name: value for name, value in spec["sources"]["events"].items() if value is not None
+        }
+        ws.pipeline(spec)
+
+    limit_to("4 KiB")
+    ws.write("in/1", f"{line % 'short'}\n{line % (letter * 9000)}\n")
+    ws.run()
+    [reject] = ws.rejects()
+    assert reject["record_format"] == "cut" and letter * 300 in reject["record"] and reject["origin"]["line"] == 2
+
+    limit_to("1 MiB")
+    assert "1 left out: too long, so only their start was kept" in replay(ws, "state/pipeline.rejects", status=1).stdout
+    ws.write("whole", line % (letter * 9000) + "\n")
+    replay(ws, "whole")
+    assert [row["value"] for row in ws.output()] == ["short", letter * 9000]
+
+
 def test_csv_rejects_and_whole_files(ws):
     ws.pipeline(copy_pipeline("id BIGINT, name STRING", source={"format": "csv"}))
     ws.write("in/1.csv", "id,name\n1,a\ntwo,b\n")

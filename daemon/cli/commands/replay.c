@@ -67,6 +67,8 @@ static bool print_outcome(const struct replay *replay, const struct foreground *
     print_count(input->late, "left out: late, as they would be again");
     print_count(input->foreign, "left out: from another source or pipeline");
     print_count(input->without_record, "left out: they hold no record of a source");
+    print_count(input->cut, "left out: too long, so only their start was kept; copy each from its `origin` into a file "
+                            "of the source's format, and replay that");
     print_count(replay->repeated, "left out: records or files that were replayed before; --again replays them too");
     if (!replay->taken)
         return replay->repeated ||

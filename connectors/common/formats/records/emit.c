@@ -1,6 +1,7 @@
 /* From a range's frames to batches and rejects. */
 #include "connectors/common/formats/records/record_format.h"
 #include "core/text/encoding.h"
+#include "core/text/utf8.h"
 
 static const char *flaw_message(const struct range_job *job, int flaw) {
     struct stream *stream = job->stream;
@@ -23,6 +24,18 @@ static const char *frame_problem(const struct range_job *job, const struct frame
 static bool emit_frames(const struct range_job *job, struct frames frames, int64_t first_line, struct pending *pending);
 static bool emit_pending(const struct range_job *job, struct pending *pending);
 
+/* The start of a record that is too long is marked, or a replay would take it for the whole record. */
+static void reject_pending(struct piece *piece, struct origin origin, const struct pending *pending, uint32_t slot) {
+    struct str record = pending->records[slot];
+    if (pending->flaws[slot] == FLAW_TOO_LONG) {
+        record.length = utf8_valid_length(record);
+        origin.format = "cut";
+    }
+    origin.records = &record;
+    origin.positions = &pending->lines[slot];
+    piece_reject_record(piece, &origin, 0, REJECT_MALFORMED, pending->failures[slot]);
+}
+
 /* `batch` is what decode_records made of `pending`. */
 static bool emit_decoded(const struct range_job *job, const struct pending *pending, struct batch *batch) {
     const struct stream *stream = job->stream;
@@ -43,7 +56,7 @@ static bool emit_decoded(const struct range_job *job, const struct pending *pend
     batch->origin = arena_copy(piece->arena, &origin, sizeof(origin));
     if (stream->must_be_whole && !whole_check_records(job, pending, !pending->follows)) return false;
     for (uint32_t i = 0; i < count && batch->selection.count < count; i++)
-        if (pending->failures[i]) piece_reject_record(piece, batch->origin, i, REJECT_MALFORMED, pending->failures[i]);
+        if (pending->failures[i]) reject_pending(piece, origin, pending, i);
     return !batch->selection.count || piece_emit(piece, batch);
 }
 
