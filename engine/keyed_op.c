@@ -35,27 +35,32 @@ static size_t encoded_size(struct selection rows, struct column *const *columns,
     return total;
 }
 
-const char *keyed_too_large_text(struct arena *arena, size_t bytes) {
-    return arena_printf(arena,
-                        "it would take %s in the step's state, and memory_limit (%s) allows %s for one row; raise "
-                        "that, or leave out or hash its large columns",
-                        size_text((int64_t)bytes).text, size_text((int64_t)budget_limit(budget_current())).text,
-                        size_text((int64_t)keyed_largest_row()).text);
+bool keyed_refuse_row(struct piece *piece, const struct batch *batch, uint32_t row, size_t bytes) {
+    const char *why =
+        arena_printf(piece->arena,
+                     "would take %s in the step's state, and memory_limit (%s) allows %s for one row; raise "
+                     "that, or leave out or hash its large columns",
+                     size_text((int64_t)bytes).text, size_text((int64_t)budget_limit(budget_current())).text,
+                     size_text((int64_t)keyed_largest_row()).text);
+    if (!batch->origin) return error_set(piece->err, ERR_FATAL, "a row %s", why);
+    piece_reject_row(piece, batch, row, REJECT_ERROR, arena_printf(piece->arena, "it %s", why));
+    return true;
 }
 
-struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
-                                    struct column *const *columns, size_t column_count) {
+bool keyed_refuse_large(struct piece *piece, const struct batch *batch, struct selection *rows,
+                        struct column *const *columns, size_t column_count) {
     size_t most = keyed_largest_row();
-    if (LIKELY(encoded_size(rows, columns, column_count) <= most)) return rows;
-    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof(*kept)), count = 0;
-    FOR_EACH_ROW (row, rows) {
+    if (LIKELY(encoded_size(*rows, columns, column_count) <= most)) return true;
+    uint32_t *kept = arena_alloc(piece->arena, rows->count * sizeof(*kept)), count = 0;
+    FOR_EACH_ROW (row, *rows) {
         size_t bytes = encoded_size((struct selection){&row, 1}, columns, column_count);
         if (bytes <= most)
             kept[count++] = row;
-        else
-            piece_reject_row(piece, batch, row, REJECT_ERROR, keyed_too_large_text(piece->arena, bytes));
+        else if (!keyed_refuse_row(piece, batch, row, bytes))
+            return false;
     }
-    return (struct selection){kept, count};
+    *rows = (struct selection){kept, count};
+    return true;
 }
 
 /* Between two calls to the step no entry is held, so any family may spill. */

@@ -26,12 +26,15 @@ void keyed_defer(struct op *op, struct piece *piece, struct keyed_rows *rows, st
  * copied several times.
  */
 static inline size_t keyed_largest_row(void) { return budget_share(8, SIZE_MAX); }
-/* Why a row that would take `bytes` is rejected. */
-const char *keyed_too_large_text(struct arena *arena, size_t bytes);
-/* Rejects those of `rows` whose values in `columns` are larger together, and returns the others. Call it before
- * encoding them, since a reject needs room too. */
-struct selection keyed_reject_large(struct piece *piece, const struct batch *batch, struct selection rows,
-                                    struct column *const *columns, size_t column_count);
+/*
+ * Rejects a row that would take `bytes`. One that has passed another stateful step could be neither replayed nor sent
+ * again, so it fails the piece instead.
+ */
+bool keyed_refuse_row(struct piece *piece, const struct batch *batch, uint32_t row, size_t bytes);
+/* Refuses, and takes out of `rows`, those whose `columns` are too large. Call it before encoding them, since a reject
+ * needs room too. */
+bool keyed_refuse_large(struct piece *piece, const struct batch *batch, struct selection *rows,
+                        struct column *const *columns, size_t column_count);
 
 /* Some keys of one shard, with their entries. A key may repeat, and only its first place is then `created`. */
 struct shard_work {

@@ -87,7 +87,7 @@ static bool deduplicate_push(struct op *op, struct piece *piece, size_t input, c
 
     struct column **columns = ARENA_ARRAY(arena, struct column *, dedup->key_count);
     for (size_t i = 0; i < dedup->key_count; i++) columns[i] = batch->columns[dedup->keys[i]];
-    rows = keyed_reject_large(piece, batch, rows, columns, dedup->key_count);
+    if (!keyed_refuse_large(piece, batch, &rows, columns, dedup->key_count)) return false;
     const struct str *encoded = rows_encode(arena, columns, dedup->key_count, rows, batch->size, CODEC_KEY);
     const struct column *times = dedup->time_column < 0 ? NULL : event_times(batch->columns[dedup->time_column]);
     struct state_key *keys = arena_alloc(arena, rows.count * sizeof(*keys));

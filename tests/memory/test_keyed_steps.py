@@ -98,3 +98,31 @@ def test_state_spills(ws, case, threads):
     reasons = [row["message"] for row in ws.rejects()]
     assert all("in the step's state, and memory_limit (32 MiB) allows 4 MiB for one row" in text for text in reasons)
     assert bool(reasons) == ("too large" in case)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"deduplicate": {"by": "pad"}},
+        {"aggregate": {"by": ["id", "window(ts, '1 minute')"], "compute": "length(max(pad)) AS n"}},
+        {"join": {"with": "ids", "using": "id"}},
+    ],
+    ids=lambda step: next(iter(step)),
+)
+def test_a_large_row_that_could_not_be_replayed_stops_the_pipeline(ws, step):
+    source = {"type": "files", "path": "in", "format": "json", "schema": "id INT, ts TIMESTAMP, pad STRING"}
+    spec = {
+        "sources": {"events": source | {"watermark": {"column": "ts", "delay": "1 day"}}},
+        "streams": {
+            "ids": {"from": "events", "steps": [{"select": "id"}]},
+            "result": {"from": "events", "steps": [{"deduplicate": {"by": "id"}}, step]},
+        },
+        "sinks": {"out": {"type": "files", "from": "result", "path": "out", "format": "json"}},
+    }
+    ws.pipeline(spec | {"memory_limit": LIMIT})
+    ws.write("in/1.json", [{"id": id, "ts": 10**9, "pad": "x" * size} for id, size in enumerate([1, 5 << 20, 2])])
+    log = ws.run("--flush", status=1).log
+    assert f"step 'result.{next(iter(step))}." in log and "a row would take 5 MiB in the step's state" in log
+    ws.pipeline(spec | {"memory_limit": "64 MiB"})
+    ws.run("--flush")
+    assert sorted(row["id"] for row in ws.output()) == [0, 1, 2] and not ws.rejects()

@@ -179,9 +179,8 @@ static bool aggregate_push(struct op *op, struct piece *piece, size_t input, con
     if (rows.count > 1 && MAX(bytes, fanned_out_bytes(self, rows.count, key_bytes, prepared->value_bytes)) > most)
         return op_push_halves(op, piece, input, &eval);
     if (bytes > most)
-        eval_fail(&eval, rows.rows[0], "%s", keyed_too_large_text(piece->arena, bytes));
-    else
-        groups_prepare(&self->groups, &eval, rows, prepared->inputs);
+        return !op_reject_failures(piece, &eval, rows).count || keyed_refuse_row(piece, batch, rows.rows[0], bytes);
+    groups_prepare(&self->groups, &eval, rows, prepared->inputs);
     self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, rows), prepared);
     return true;
 }

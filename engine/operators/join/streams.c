@@ -103,16 +103,15 @@ static const struct column *eviction_times(const struct join_bounds *bounds, enu
     return bounds->ranged[side] ? batch->columns[bounds->time_columns[side]] : NULL;
 }
 
-static struct selection reject_large(const struct stream_join *join, enum side side, struct piece *piece,
-                                     const struct join_rows *prepared, const struct batch *batch,
-                                     struct selection rows) {
+static bool refuse_large(const struct stream_join *join, enum side side, struct piece *piece,
+                         const struct join_rows *prepared, const struct batch *batch, struct selection *rows) {
     const struct row_layout *layout = &join->layouts[side];
     size_t count = join->join->key_count;
     struct column **columns = ARENA_ARRAY(piece->arena, struct column *, count + layout->count);
     bytes_put(columns, prepared->key_columns, count * sizeof(*columns));
     for (size_t i = 0; i < layout->count; i++)
         if (layout->columns[i] >= 0) columns[count++] = batch->columns[layout->columns[i]];
-    return keyed_reject_large(piece, batch, rows, columns, count);
+    return keyed_refuse_large(piece, batch, rows, columns, count);
 }
 
 static bool join_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
@@ -137,7 +136,8 @@ static bool join_push(struct op *op, struct piece *piece, size_t input, const st
             stored[stored_count++] = row;
         }
     }
-    struct selection kept = reject_large(join, side, piece, &prepared, batch, (struct selection){stored, stored_count});
+    struct selection kept = {stored, stored_count};
+    if (!refuse_large(join, side, piece, &prepared, batch, &kept)) return false;
     const struct str *encoded =
         rows_encode(arena, prepared.key_columns, join->join->key_count, kept, batch->size, CODEC_KEY);
     const struct str *cells = cells_encode(&join->layouts[side], arena, batch, kept);
