@@ -155,6 +155,31 @@ def test_a_filter_after_an_inner_join_gives_it_a_range(ws, kind, second_reader):
     assert not second_reader or len(ws.output("all")) == 300 * 300
 
 
+@pytest.mark.parametrize("limit", LIMITS)
+def test_stored_rows_are_put_in_the_order_of_an_edited_range(ws, limit):
+    """The condition fails on rows that are far apart in the column of the part's filter."""
+    rng, stored, want = random.Random(1), {"l": [], "r": []}, []
+    near = "r.ts >= l.ts - INTERVAL 10 DAYS"
+    far = "abs(IF(greatest(l.id, r.id) DIV 1000 % 2 = 0, l.n - r.n, unix_seconds(l.ts) - unix_seconds(r.ts))) > 99"
+    join = {"with": "r", "condition": f"l.k = r.k AND {near} AND 1 / IF({far}, 0, 1) > 0"}
+    for part, column in enumerate(["n", "ts", "n", "ts"]):
+        width = {"n": "20", "ts": "INTERVAL 20 SECONDS"}[column]
+        steps = [{"join": join}, {"filter": f"r.{column} BETWEEN l.{column} AND l.{column} + {width}"}]
+        spec = join_pipeline("true", watermark="1 day", memory_limit=limit)
+        spec["streams"] = {"pairs": {"from": "l", "steps": [*steps, {"select": "l.id, r.id AS other"}]}}
+        ws.pipeline(spec)
+        for name, rows in stored.items():
+            new = timed_rows([10**9 + rng.randrange(20_000) for _ in range(500)], 1000 * part)
+            rows += [row | {"n": rng.randrange(20_000)} for row in new]
+            ws.write(f"{name}/{part}.json", rows[-500:])
+        ws.run(*["--flush"] * (part == 3))
+        pairs = ((a, b) for a in stored["l"] for b in stored["r"] if 0 <= b[column] - a[column] <= 20)
+        want += [(a["id"], b["id"]) for a, b in pairs if max(a["id"], b["id"]) // 1000 == part]
+    assert len(want) > 3000 and pairs_of(ws) == sorted(want) and not ws.rejects()
+    state = ws.weir("inspect", "--state-dir=state", PIPELINE, "--step=pairs.join.1").rows
+    assert sorted((row["side"], row["left"]["id"]) for row in state) == [("l", row["id"]) for row in stored["l"]]
+
+
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("kind", ["full outer", "left semi"])
 def test_unmatched_rows_leave_their_pages_once(ws, kind, order):

@@ -59,7 +59,8 @@ static bool is_full(const struct matcher *matcher) {
 }
 
 static struct page_list pages_of(const struct matcher *matcher, enum side side) {
-    return (struct page_list){matcher->pages, state_entry_key(matcher->key), side, matcher->piece->arena};
+    return (struct page_list){matcher->pages, state_entry_key(matcher->key), key_page_list(matcher->key, side),
+                              matcher->piece->arena};
 }
 
 /* ---- candidates ---- */
@@ -243,18 +244,16 @@ static bool find_page(struct matcher *matcher, int order_cell, int64_t time, str
 }
 
 static bool store_and_match(struct matcher *matcher, struct state_entry *key, uint32_t row, int64_t expiry_us) {
-    static const int unordered[2] = {-1, -1};
     const struct stream_join *join = matcher->join;
     enum side side = matcher->arrivals->side;
     struct str cells = matcher->arrivals->cells[row];
     const int *order_cells = join->order_cells;
-    if (UNLIKELY(key_rows_are_full(key, cells))) {
+    if (UNLIKELY(key_is_paged(key) ? !key_is_ordered_by(key, order_cells) : key_rows_are_full(key, cells))) {
         forget_pages(matcher);
         if (!flush(matcher, true) ||
             !key_rows_move_to_pages(matcher->keys, key, order_cells, matcher->piece->arena, matcher->piece->err))
             return false;
     }
-    if (key_is_paged(key) && !key_keeps_order(matcher->keys, key, order_cells)) order_cells = unordered;
 
     int64_t time = cells_time(cells.data, order_cells[side]);
     matcher->key = key;

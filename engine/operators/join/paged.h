@@ -10,28 +10,35 @@
 
 /* The value of a key's own entry once its rows are in pages. It has the size of `struct key_rows`, and so no row. */
 struct paged_key {
-    uint32_t mark;          /* PAGED_MARK, which is no row's offset. */
+    uint32_t mark;          /* PAGED_MARK less the key's turn, 0 or 1. Neither is a row's offset. */
     int16_t order_cells[2]; /* For each side, the cell by which its pages are ordered, or -1. */
 };
 
 #define PAGED_MARK UINT32_MAX
+/* One for each side and turn. A key takes the other turn's when its rows are put in another order. */
+#define KEY_PAGE_LISTS 4
 
 static inline bool key_is_paged(const struct state_entry *entry) {
-    return entry->value_length && key_rows_of(entry)->newest[0] == PAGED_MARK;
+    return entry->value_length && key_rows_of(entry)->newest[0] >= PAGED_MARK - 1;
 }
 
-/*
- * Whether the key's pages are ordered by these cells. If they were ordered by others, as when another version of weir
- * found another range in the condition, they are from now on in no order, and are searched whole.
- */
-bool key_keeps_order(struct state_shard *shard, struct state_entry *entry, const int order_cells[2]);
+static inline uint8_t key_page_list(const struct state_entry *entry, enum side side) {
+    return (uint8_t)(2 * (PAGED_MARK - key_rows_of(entry)->newest[0]) + side);
+}
+
+/* False after an edit has given the join a range on other columns. */
+static inline bool key_is_ordered_by(const struct state_entry *entry, const int order_cells[2]) {
+    const struct paged_key *paged = (const void *)entry->value;
+    return paged->order_cells[LEFT] == order_cells[LEFT] && paged->order_cells[RIGHT] == order_cells[RIGHT];
+}
 
 /* Whether a key's own entry or a page has no room for a row with these cells. */
 static inline bool key_rows_are_full(const struct state_entry *entry, struct str cells) {
     return entry->value_length > sizeof(struct key_rows) && entry->value_length + cells.length > STATE_PAGE_BYTES;
 }
 
-/* Moves the rows of a key's own entry to pages. Other pages may spill meanwhile. */
+/* Moves a key's rows, from its own entry or from pages in another order, to new pages. Other pages may spill meanwhile.
+ */
 bool key_rows_move_to_pages(struct state_shard *shard, struct state_entry *entry, const int order_cells[2],
                             struct arena *scratch, struct error *err);
 

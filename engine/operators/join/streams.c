@@ -8,7 +8,7 @@
 #include "engine/operators/join/streams.h"
 #include "core/data/row_codec.h"
 #include "core/time/interval_text.h"
-#include "state/pages.h"
+#include "engine/operators/join/paged.h"
 
 #define INLINE_ROW_BYTES 256
 
@@ -198,7 +198,7 @@ static bool join_fire(struct op *op, struct piece *piece, const struct due_entri
         if (key_rows_evict(due->shard, due->entries[i], op->run->evict_us) ||
             state_family_of(due->shard) == FAMILY_KEYS)
             continue;
-        if (!page_retire(due->shard, due->entries[i], 2, piece->arena, piece->err)) return false;
+        if (!page_retire(due->shard, due->entries[i], KEY_PAGE_LISTS, piece->arena, piece->err)) return false;
     }
     return true;
 }
