@@ -106,7 +106,8 @@ static bool check_side(const struct step_binding *step, const struct join *join,
     if (join_evicts(bounds, side)) return true;
     return diagnose(step->diagnostics, join->kind_pos,
                     "a %s join of streams needs a time range, to know when a row of '%s' can no longer find a match; "
-                    "add a condition such as `%s.%s <= %s.%s + INTERVAL 1 HOUR`, or join on a window",
+                    "add a condition such as `%s.%s <= %s.%s + INTERVAL 1 HOUR`, written with + or - and no function, "
+                    "or join on a window",
                     kind, join->names[side], join->names[other],
                     join->inputs[other]->schema->fields[bounds->time_columns[other]].name, join->names[side],
                     join->inputs[side]->schema->fields[bounds->time_columns[side]].name);

@@ -49,9 +49,11 @@ static void tell_of_spill(struct lookup *lookup) {
     if (lookup->has_told_of_spill) return;
     lookup->has_told_of_spill = true;
     report(lookup->op.run->context.reporter, REPORT_INFO,
-           "table '%s' of step '%s' goes to a temporary file beside the checkpoint, where lookups are slower, since "
+           "table '%s' of step '%s' goes to a temporary file beside the checkpoint, where lookups are slower%s, since "
            "all tables together may keep %s in memory; a higher memory_limit gives them more",
-           lookup->join->names[lookup->table_side], lookup->op.id, size_text((int64_t)share_of(lookup->group)).text);
+           lookup->join->names[lookup->table_side], lookup->op.id,
+           lookup->range ? " and read all rows of a key, not only those in the condition's range" : "",
+           size_text((int64_t)share_of(lookup->group)).text);
 }
 
 static bool spill(struct lookup *lookup, struct table_version *version, struct error *err) {

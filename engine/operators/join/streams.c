@@ -22,7 +22,8 @@ static void join_check(struct op *op, struct diagnostics *diagnostics) {
             diagnose_warning(diagnostics, op->pos,
                              "this join keeps every row of '%s' for ever, so its state grows without bound; give both "
                              "sides a watermark, and in the join's own condition bound the distance between their "
-                             "times in both directions, as in `b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 HOUR`",
+                             "times in both directions, as in `b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 HOUR`, with + "
+                             "or - and no function",
                              join->join->names[side]);
 }
 
