@@ -5,6 +5,7 @@
  */
 #include "core/data/row_codec.h"
 #include "engine/keyed_op.h"
+#include "engine/large_rows.h"
 #include "engine/operators/steps.h"
 
 struct deduplicate_options {
@@ -87,7 +88,7 @@ static bool deduplicate_push(struct op *op, struct piece *piece, size_t input, c
 
     struct column **columns = ARENA_ARRAY(arena, struct column *, dedup->key_count);
     for (size_t i = 0; i < dedup->key_count; i++) columns[i] = batch->columns[dedup->keys[i]];
-    if (!keyed_refuse_large(piece, batch, &rows, columns, dedup->key_count)) return false;
+    if (!keyed_refuse_large(op, piece, batch, &rows, columns, dedup->key_count)) return false;
     const struct str *encoded = rows_encode(arena, columns, dedup->key_count, rows, batch->size, CODEC_KEY);
     const struct column *times = dedup->time_column < 0 ? NULL : event_times(batch->columns[dedup->time_column]);
     struct state_key *keys = arena_alloc(arena, rows.count * sizeof(*keys));

@@ -122,7 +122,7 @@ def test_a_large_row_that_could_not_be_replayed_stops_the_pipeline(ws, step):
     ws.pipeline(spec | {"memory_limit": LIMIT})
     ws.write("in/1.json", [{"id": id, "ts": 10**9, "pad": "x" * size} for id, size in enumerate([1, 5 << 20, 2])])
     log = ws.run("--flush", status=1).log
-    assert f"step 'result.{next(iter(step))}." in log and "a row would take 5 MiB in the step's state" in log
+    assert f"step 'result.{next(iter(step))}." in log and "a row would take 5.0 MiB in the step's state" in log
     ws.pipeline(spec | {"memory_limit": "64 MiB"})
     ws.run("--flush")
     assert sorted(row["id"] for row in ws.output()) == [0, 1, 2] and not ws.rejects()

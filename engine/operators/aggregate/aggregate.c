@@ -7,6 +7,7 @@
  */
 #include "engine/operators/aggregate/aggregate.h"
 #include "core/data/row_codec.h"
+#include "engine/large_rows.h"
 
 /* ---- planning ---- */
 
@@ -179,7 +180,7 @@ static bool aggregate_push(struct op *op, struct piece *piece, size_t input, con
     if (rows.count > 1 && MAX(bytes, fanned_out_bytes(self, rows.count, key_bytes, prepared->value_bytes)) > most)
         return op_push_halves(op, piece, input, &eval);
     if (bytes > most)
-        return !op_reject_failures(piece, &eval, rows).count || keyed_refuse_row(piece, batch, rows.rows[0], bytes);
+        return !op_reject_failures(piece, &eval, rows).count || keyed_refuse_row(op, piece, batch, rows.rows[0], bytes);
     groups_prepare(&self->groups, &eval, rows, prepared->inputs);
     self->grouping->place_rows(self, piece, batch, op_reject_failures(piece, &eval, rows), prepared);
     return true;

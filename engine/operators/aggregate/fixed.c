@@ -7,6 +7,7 @@
  */
 #include "core/base/hash.h"
 #include "core/data/row_codec.h"
+#include "engine/large_rows.h"
 #include "engine/operators/aggregate/aggregate.h"
 
 #define MAX_ENTRY_WINDOWS 16 /* The bits of group_header.present. */

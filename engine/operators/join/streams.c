@@ -8,6 +8,7 @@
 #include "engine/operators/join/streams.h"
 #include "core/data/row_codec.h"
 #include "core/time/interval_text.h"
+#include "engine/large_rows.h"
 #include "engine/operators/join/paged.h"
 
 #define INLINE_ROW_BYTES 256
@@ -112,7 +113,7 @@ static bool refuse_large(const struct stream_join *join, enum side side, struct 
     bytes_put(columns, prepared->key_columns, count * sizeof(*columns));
     for (size_t i = 0; i < layout->count; i++)
         if (layout->columns[i] >= 0) columns[count++] = batch->columns[layout->columns[i]];
-    return keyed_refuse_large(piece, batch, rows, columns, count);
+    return keyed_refuse_large(&join->op, piece, batch, rows, columns, count);
 }
 
 static bool join_push(struct op *op, struct piece *piece, size_t input, const struct batch *batch) {
