@@ -13,10 +13,13 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import resource
 import shutil
 import statistics
+import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -95,16 +98,24 @@ def seconds_of(folder: Summed, stream: Spec, limit: str, rows: int, repeat: int)
     return statistics.median(times)
 
 
-def one_more_value(weir: Path) -> int:
-    """KiB that a whole run writes to add a value to a set of a million."""
+def written_kib(run: Callable[[], object]) -> int:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
+    run()
+    return (resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - before) // 2
+
+
+def one_more_value(weir: Path) -> tuple[int, int]:
+    """KiB that a whole run writes to add a value to a set of a million, and that one writes which only starts and stops."""
     folder = Folder(weir, "set")
     fill(folder, "one key", 1_000_000)
     folder.pipeline(SCHEMA, [], {}, total="size(collect_set(id))")
     folder.run(1_000_000)
+    os.sync()
+    idle = written_kib(
+        lambda: subprocess.run(folder.command("--available-now"), cwd=folder.path, capture_output=True, check=True)
+    )
     folder.add_text(json.dumps({"id": -1, "k": 1}) + "\n")
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
-    folder.run(1_000_001)
-    return (resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - before) // 2
+    return written_kib(lambda: folder.run(1_000_001)), idle
 
 
 def main() -> int:
@@ -126,10 +137,10 @@ def main() -> int:
                 worst = max(worst, large / small)
                 figures.append(f"{place} {large / small:4.1f} x, to {large:5.2f} s")
             print(f"{name:17}{shape:21}{';  '.join(figures)}", flush=True)
-    written_kib = one_more_value(args.weir)
-    print(f"one more value in a set of a million: {written_kib} KiB written")
+    whole_kib, idle_kib = one_more_value(args.weir)
+    print(f"one more value in a set of a million: {whole_kib - idle_kib} KiB written, and {idle_kib} to start and stop")
     shutil.rmtree(SCRATCH)
-    return int(worst > MOST_RATIO or written_kib >= MOST_KIB)
+    return int(worst > MOST_RATIO or whole_kib - idle_kib >= MOST_KIB)
 
 
 if __name__ == "__main__":
