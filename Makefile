@@ -6,8 +6,8 @@
 #
 # make test         runs the tests with AddressSanitizer and UBSan, then some with ThreadSanitizer. It needs only apt,
 #                   pip and Maven. ARGS='-k kafka' goes to pytest, here and in the other test-* tasks
-# make test-peers   runs the S3 tests on MinIO, then test-librdkafka. It needs micromamba, mamba or conda, to fetch
-#                   MinIO from conda-forge, or the path of a MinIO binary in MINIO
+# make test-peers   runs the S3 tests on MinIO, those of memory_limit on the release build, then test-librdkafka.
+#                   It needs micromamba, mamba or conda, to fetch MinIO from conda-forge, or its path in MINIO
 # make test-librdkafka
 #                   runs the Kafka tests on other versions of librdkafka than the system's
 # make test-release runs the conformance cases and the tests of memory_limit on the release build
@@ -205,8 +205,9 @@ test-peers:
 	@tests/fetch-minio >/dev/null
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
-	@$(PYTEST) -m '(sample or not spark) and peers' $(ARGS)
+	@$(PYTEST) -m '(sample or not spark) and peers and not resident' $(ARGS)
 	@$(if $(ARGS),,$(MAKE) test-threads ARGS='-m peers $(THREAD_TESTS)')
+	@$(if $(ARGS),,$(MAKE) test-release ARGS='-m peers')
 	@$(if $(ARGS),,$(MAKE) test-librdkafka)
 
 # Beside the system's: one whose position runs ahead after an end-of-partition event, and the newest. No other test can
