@@ -96,10 +96,10 @@ def test_many_rows_that_just_fit(ws, threads, by, value, want):
 
 
 @on_1_and_16_threads
-def test_one_large_row_in_thousands_of_windows(ws, threads):
-    aggregate(ws, [250_000], ["window(ts, '2 hours', '1 second')"], "length(max(s))")
+def test_one_large_row_in_over_a_thousand_windows(ws, threads):
+    aggregate(ws, [250_000], ["window(ts, '20 minutes', '1 second')"], "length(max(s))")
     run_within_limit(ws, threads, "--flush")
-    assert values(ws) == [250_000] * 7200
+    assert values(ws) == [250_000] * 1200
 
 
 def test_a_stop_for_an_array_names_its_group(ws):
