@@ -45,10 +45,10 @@ bool page_make_room(const struct page_list *list, int order_cell, int64_t time, 
 }
 
 /* `rows` is a key's own entry or a copy of a page, since pages may spill. */
-static bool insert_rows(struct page_list list, uint32_t turn, const struct state_entry *rows, const int order_cells[2],
-                        struct error *err) {
+static bool insert_rows(struct page_list list, uint32_t generation, const struct state_entry *rows,
+                        const int order_cells[2], struct error *err) {
     FOR_EACH_STORED_ROW (row, rows) {
-        list.number = (uint8_t)(2 * turn + row->side);
+        list.number = page_list_number(generation, row->side);
         int64_t time = stored_row_time(row, order_cells[row->side]);
         struct page_cursor found = {0};
         if (!pages_seek_for_insert(&list, time, &found, err)) return false;
@@ -62,7 +62,7 @@ static bool insert_rows(struct page_list list, uint32_t turn, const struct state
 }
 
 /* Takes the pages of `list` away one by one. */
-static bool reinsert_pages(struct page_list list, uint32_t turn, const int order_cells[2], struct error *err) {
+static bool reinsert_pages(struct page_list list, uint32_t generation, const int order_cells[2], struct error *err) {
     for (size_t mark = arena_used(list.scratch);; arena_rewind(list.scratch, mark)) {
         struct page_place place;
         struct state_entry *page;
@@ -71,22 +71,22 @@ static bool reinsert_pages(struct page_list list, uint32_t turn, const int order
         if (!page_open(&list, place.next, &page, err)) return false;
         struct state_entry copy = *page;
         copy.value = arena_copy(list.scratch, page->value, page->value_length);
-        if (!page_remove(&list, page, err) || !insert_rows(list, turn, &copy, order_cells, err)) return false;
+        if (!page_remove(&list, page, err) || !insert_rows(list, generation, &copy, order_cells, err)) return false;
     }
 }
 
 bool key_rows_move_to_pages(struct state_shard *shard, struct state_entry *entry, const int order_cells[2],
                             struct arena *scratch, struct error *err) {
     struct page_list list = {state_family(shard, FAMILY_PAGES), state_entry_key(entry), .scratch = scratch};
-    uint32_t turn = key_is_paged(entry) && key_page_list(entry, LEFT) == 0;
+    uint32_t generation = key_is_paged(entry) && key_page_list(entry, LEFT) == 0;
     for (enum side side = LEFT; side <= RIGHT && key_is_paged(entry); side++) {
         list.number = key_page_list(entry, side);
-        if (!reinsert_pages(list, turn, order_cells, err)) return false;
+        if (!reinsert_pages(list, generation, order_cells, err)) return false;
     }
-    if (!insert_rows(list, turn, entry, order_cells, err)) return false;
+    if (!insert_rows(list, generation, entry, order_cells, err)) return false;
     state_resize(shard, entry, sizeof(struct paged_key));
     *(struct paged_key *)(void *)entry->value =
-        (struct paged_key){PAGED_MARK - turn, {(int16_t)order_cells[LEFT], (int16_t)order_cells[RIGHT]}};
+        (struct paged_key){PAGED_MARK - generation, {(int16_t)order_cells[LEFT], (int16_t)order_cells[RIGHT]}};
     state_set_expiry(shard, entry, EXPIRES_NEVER);
     return true;
 }
