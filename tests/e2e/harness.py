@@ -154,8 +154,15 @@ class Daemon:
         return Result(self.process.returncode, self.stdout, self.log).expect(status)
 
     def stop(self, signal_number=signal.SIGTERM, status=0):
+        # Another process's output can end a test's wait before this one has even set up its handlers.
+        if signal_number in (signal.SIGTERM, signal.SIGINT) and status is not None and status >= 0:
+            wait_until(lambda: not self.running or self._catches(signal_number), "a signal handler")
         self.process.send_signal(signal_number)
         return self.wait(status)
+
+    def _catches(self, signal_number):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"SigCgt:\s*(\w+)", status)[1], 16) >> (signal_number - 1) & 1
 
     def kill(self):
         return self.stop(signal.SIGKILL, status=None)
