@@ -27,6 +27,9 @@ static const struct action_field add_fields[] = {
     {"stats", FIELD_TEXT, AT(file.stats)},
     {"tags", FIELD_MAP, AT(file.tags)},
     {"deletionVector", FIELD_STRUCT, .fields = vector_fields},
+    {"baseRowId", FIELD_LONG, AT(file.base_row_id)},
+    {"defaultRowCommitVersion", FIELD_LONG, AT(file.row_commit_version)},
+    {"clusteringProvider", FIELD_TEXT, AT(file.clustering_provider)},
     {0},
 };
 
@@ -38,6 +41,8 @@ static const struct action_field remove_fields[] = {
     {"partitionValues", FIELD_MAP, AT(file.partition_values)},
     {"size", FIELD_LONG, AT(file.size)},
     {"deletionVector", FIELD_STRUCT, .fields = vector_fields},
+    {"baseRowId", FIELD_LONG, AT(file.base_row_id)},
+    {"defaultRowCommitVersion", FIELD_LONG, AT(file.row_commit_version)},
     {0},
 };
 

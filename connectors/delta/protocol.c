@@ -16,24 +16,13 @@ static const struct feature {
     int64_t implied_from; /* The writer version that implies it, or 0. */
     bool writable;
 } features[] = {
-    {"appendOnly", 2, true},
-    {"invariants", 2, true},
-    {"checkConstraints", 3, true},
-    {"changeDataFeed", 4, true},
-    {"generatedColumns", 4, true},
-    {"columnMapping", 5, true},
-    {"identityColumns", 6, true},
-    {"deletionVectors", 0, true},
-    {"timestampNtz", 0, true},
-    {"domainMetadata", 0, true},
-    {"v2Checkpoint", 0, true},
-    {"vacuumProtocolCheck", 0, true},
-    {"variantType", 0, true},
-    {"variantType-preview", 0, true},
-    {"variantShredding"},
-    {"variantShredding-preview"},
-    {"typeWidening"},
-    {"typeWidening-preview"},
+    {"appendOnly", 2, true},          {"invariants", 2, true},          {"checkConstraints", 3, true},
+    {"changeDataFeed", 4, true},      {"generatedColumns", 4, true},    {"columnMapping", 5, true},
+    {"identityColumns", 6, true},     {"deletionVectors", 0, true},     {"timestampNtz", 0, true},
+    {"domainMetadata", 0, true},      {"v2Checkpoint", 0, true},        {"vacuumProtocolCheck", 0, true},
+    {"variantType", 0, true},         {"variantType-preview", 0, true}, {"variantShredding"},
+    {"variantShredding-preview"},     {"typeWidening", 0, true},        {"typeWidening-preview", 0, true},
+    {"allowColumnDefaults", 0, true}, {"clustering", 0, true},
 };
 
 static const struct feature *find_feature(const char *name) {
@@ -71,7 +60,6 @@ static bool refuse_writing(const char *what, const char *name, struct error *err
 
 bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err) {
     const struct delta_protocol *protocol = snapshot->protocol;
-    static const char constraint[] = "delta.constraints.";
     if (protocol->writer_version > DELTA_FEATURES_WRITER)
         return error_set(err, ERR_FATAL, "the table needs Delta's writer version %" PRId64 ", and weir has version %d",
                          protocol->writer_version, DELTA_FEATURES_WRITER);
@@ -80,15 +68,7 @@ bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *e
         const struct feature *feature = find_feature(name);
         if (!feature || !feature->writable) return refuse_writing("the feature", name, err);
     }
-    if (snapshot->schema->mapping != MAPPING_NONE) return refuse_writing("the feature", "columnMapping", err);
-    for (size_t i = 0; i < snapshot->metadata->configuration.count; i++) {
-        const char *key = snapshot->metadata->configuration.items[i].key;
-        if (strncasecmp(key, constraint, sizeof constraint - 1) == 0)
-            return refuse_writing("the CHECK constraint", key + sizeof constraint - 1, err);
-    }
-    return !snapshot->schema->writer_rule ||
-           error_set(err, ERR_FATAL, "weir cannot write to a table with %s; drop that, or write to another table",
-                     snapshot->schema->writer_rule);
+    return true;
 }
 
 bool delta_property_flag(const struct delta_metadata *metadata, const char *key, bool fallback) {

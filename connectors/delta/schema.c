@@ -1,10 +1,7 @@
 #include "connectors/delta/schema.h"
 
+#include "connectors/delta/format.h"
 #include "connectors/delta/protocol.h"
-#include "connectors/delta/snapshot.h"
-#include "connectors/delta/stats.h"
-#include "connectors/delta/vector.h"
-#include "connectors/delta/write/stats_text.h"
 #include "core/json/json_write.h"
 #include "core/text/ddl.h"
 
@@ -12,9 +9,6 @@
 #include <strings.h>
 
 #define DEFAULT_STATS_COLUMNS 32
-
-static const struct lake_format delta_format = {delta_list_files, delta_vector_load, delta_stats_bounds,
-                                                delta_stats_text};
 
 struct parser {
     struct arena *arena, *scratch;
@@ -51,6 +45,7 @@ static void note_rule(const struct parser *parser, const json_t *metadata, const
     } rules[] = {
         {"delta.invariants", "an invariant"},
         {"delta.generationExpression", "a generation expression"},
+        {"CURRENT_DEFAULT", "a default"},
         {"delta.identity.start", "an identity"},
         {"__CHAR_VARCHAR_TYPE_STRING", "a CHAR or VARCHAR length"},
     };
@@ -171,13 +166,26 @@ static bool parse_schema(const struct parser *parser, const struct delta_metadat
     return find_partition_columns(parser, metadata->partition_columns);
 }
 
+static const char *copy_property(const struct delta_metadata *metadata, const char *key, struct arena *arena) {
+    const char *value = string_map_get(metadata->configuration, key);
+    return value ? arena_strdup(arena, value) : NULL;
+}
+
 const struct lake_schema *delta_schema_parse(const struct delta_protocol *protocol,
                                              const struct delta_metadata *metadata, struct arena *arena,
                                              struct error *err) {
     AUTO_ARENA struct arena *scratch = arena_new();
     struct parser parser = {arena, scratch, ARENA_NEW(arena, struct lake_schema), err};
     int64_t indexed = delta_property_number(metadata, "delta.dataSkippingNumIndexedCols", DEFAULT_STATS_COLUMNS);
-    *parser.schema = (struct lake_schema){&delta_format, .stats_columns = indexed < 0 ? SIZE_MAX : (size_t)indexed};
+    *parser.schema = (struct lake_schema){&delta_format, .stats_columns = indexed < 0 ? SIZE_MAX : (size_t)indexed,
+                                          .codec = PARQUET_SNAPPY};
+    parser.schema->writes_vectors = delta_has_feature(protocol, "deletionVectors") &&
+                                    delta_property_flag(metadata, "delta.enableDeletionVectors", false);
+    if (delta_has_feature(protocol, "rowTracking") && delta_property_flag(metadata, "delta.enableRowTracking", false)) {
+        parser.schema->row_id_name = copy_property(metadata, "delta.rowTracking.materializedRowIdColumnName", arena);
+        parser.schema->row_version_name =
+            copy_property(metadata, "delta.rowTracking.materializedRowCommitVersionColumnName", arena);
+    }
     bool parsed = choose_mapping(protocol, metadata, &parser.schema->mapping, err) && parse_schema(&parser, metadata);
     return parsed ? parser.schema : NULL;
 }

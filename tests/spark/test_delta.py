@@ -279,10 +279,3 @@ def test_spark_streams_each_row_once_through_compaction(spark, ws):
         found += [row for batch in streamed_by_spark(spark, ws, ["id"]) for row in batch]
     assert found == [(number,) for number in range(6)]
     assert len(delta(spark, ws / "t").inputFiles()) == 1
-
-
-def test_writing_to_a_table_with_column_mapping(spark, ws):
-    create(spark, ws, "id BIGINT", columnMapping_mode="name")
-    ws.pipeline(writing("id BIGINT"))
-    ws.write("in/1.json", [{"id": 1}])
-    assert "the feature 'columnMapping'" in ws.run(status=1).log

@@ -33,7 +33,7 @@ const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool
     fields[count] = (struct field){LAKE_CHANGE_TYPE, type_of(TYPE_STRING)};
     written[count] = true;
     layout->type = holds_changes ? type_struct(arena, fields, count + 1) : schema->type;
-    layout->parquet = parquet_layout_new(arena, layout->type, written, PARQUET_SNAPPY, err);
+    layout->parquet = parquet_layout_mapped(arena, layout->type, written, schema->codec, err);
     if (!layout->parquet) err->kind = ERR_FATAL;
     return layout->parquet ? layout : NULL;
 }
@@ -62,13 +62,16 @@ struct selection lake_admit(const struct lake_layout *layout, struct piece *piec
     return (struct selection){kept, count};
 }
 
+static const char *partition_name(const struct lake_schema *schema, size_t index) {
+    return field_physical_name(&schema->type->fields[schema->partition_columns[index]]);
+}
+
 static struct string_map values_of(const struct lake_schema *schema, const struct batch *batch, uint32_t row,
                                    struct arena *arena) {
     struct string_pair *pairs = ARENA_ARRAY(arena, struct string_pair, schema->partition_count);
     for (size_t i = 0; i < schema->partition_count; i++) {
-        size_t index = schema->partition_columns[i];
-        pairs[i] = (struct string_pair){schema->type->fields[index].name,
-                                        lake_partition_text(arena, batch->columns[index], row)};
+        const struct column *column = batch->columns[schema->partition_columns[i]];
+        pairs[i] = (struct string_pair){partition_name(schema, i), lake_partition_text(arena, column, row)};
     }
     return (struct string_map){pairs, schema->partition_count};
 }
@@ -113,7 +116,7 @@ static struct lake_part *encode_from_file(const struct lake_layout *layout, stru
 struct str lake_partition_key(const struct lake_schema *schema, struct string_map values, struct arena *arena) {
     struct buffer key = {.arena = arena};
     for (size_t i = 0; i < schema->partition_count; i++) {
-        const char *value = lake_partition_find(values, schema->type->fields[schema->partition_columns[i]].name);
+        const char *value = lake_partition_find(values, partition_name(schema, i));
         if (value) buffer_append_text(&key, value);
         buffer_append_char(&key, '\0');
     }
@@ -164,10 +167,15 @@ static void put_folder_text(struct buffer *out, const char *text) {
 
 static const char *name_file(const struct lake_layout *layout, struct string_map values, struct arena *arena) {
     const struct lake_schema *schema = layout->schema;
+    static const char *const suffixes[] = {[PARQUET_UNCOMPRESSED] = "",
+                                           [PARQUET_SNAPPY] = ".snappy",
+                                           [PARQUET_GZIP] = ".gz",
+                                           [PARQUET_ZSTD] = ".zstd",
+                                           [PARQUET_LZ4_RAW] = ".lz4raw"};
     struct buffer name = {.arena = arena};
     buffer_append_text(&name, layout->holds_changes ? "_change_data/" : "");
     for (size_t i = 0; i < schema->partition_count && name.length < FOLDERS_BYTES; i++) {
-        const char *column = schema->type->fields[schema->partition_columns[i]].name;
+        const char *column = partition_name(schema, i);
         const char *value = lake_partition_find(values, column);
         put_folder_text(&name, column);
         buffer_append_char(&name, '=');
@@ -177,7 +185,8 @@ static const char *name_file(const struct lake_layout *layout, struct string_map
             buffer_append_text(&name, NULL_PARTITION);
         buffer_append_char(&name, '/');
     }
-    buffer_printf(&name, "%s-%s.snappy.parquet", layout->holds_changes ? "cdc" : "part", lake_new_id(arena));
+    buffer_printf(&name, "%s-%s%s.parquet", layout->holds_changes ? "cdc" : "part", lake_new_id(arena),
+                  suffixes[schema->codec]);
     return buffer_text(&name);
 }
 
@@ -194,8 +203,7 @@ static bool complete_entry(void *context, const struct parquet_written_file *dra
     arena_reset(writer->scratch);
     entry->size = draft->size;
     if (!entry->holds_changes)
-        entry->stats =
-            arena_strdup(writer->arena, schema->format->stats_text(draft, schema->stats_columns, writer->scratch));
+        entry->stats = arena_strdup(writer->arena, schema->format->stats_text(draft, schema, writer->scratch));
     size_t text_bytes = strlen(entry->path) + (entry->stats ? strlen(entry->stats) : 0);
     writer->list_bytes += SINK_FILE_BYTES + ENTRY_COPIES * (sizeof *entry + text_bytes);
     return sink_check_file_list(writer->file_count, writer->list_bytes, err);
@@ -205,7 +213,8 @@ static struct open_file *open_file(struct lake_writer *writer, struct string_map
     const char *name = name_file(writer->layout, values, writer->scratch);
     struct buffer path = {.arena = writer->scratch};
     percent_encode(&path, str_of(name), PERCENT_UNRESERVED "/=");
-    struct lake_file entry = {buffer_text(&path), values, .holds_changes = writer->layout->holds_changes};
+    struct lake_file entry = {buffer_text(&path), values, .holds_changes = writer->layout->holds_changes,
+                              .base_row_id = -1, .row_commit_version = -1};
     struct open_file *file = ARENA_NEW(writer->arena, struct open_file);
     *file = (struct open_file){
         writer, lake_file_copy(writer->arena, entry), storage_upload_begin(writer->storage, name, UPLOAD_NEW),

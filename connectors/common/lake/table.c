@@ -21,7 +21,8 @@ struct string_map string_map_copy(struct arena *arena, struct string_map map) {
 }
 
 struct lake_file lake_file_copy(struct arena *arena, struct lake_file file) {
-    const char **texts[] = {&file.path, &file.stats, &file.vector.storage_type, &file.vector.location};
+    const char **texts[] = {&file.path, &file.stats, &file.vector.storage_type, &file.vector.location,
+                            &file.clustering_provider};
     for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = copy_text(arena, *texts[i]);
     file.partition_values = string_map_copy(arena, file.partition_values);
     file.tags = string_map_copy(arena, file.tags);

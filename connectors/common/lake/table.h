@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "connectors/common/formats/parquet/codec.h"
 #include "connectors/common/storage/storage.h"
 #include "core/data/batch.h"
 
@@ -38,7 +39,10 @@ struct lake_file {
     const char *stats;      /* In the format's own notation. */
     struct string_map tags; /* Only copied. */
     struct deletion_vector vector;
-    bool holds_changes; /* A writer made it for the change feed. */
+    /* Row tracking, for the rows that store none of their own: the first row's id, and the version that wrote them. */
+    int64_t base_row_id, row_commit_version;
+    const char *clustering_provider; /* Who has clustered its rows. */
+    bool holds_changes;              /* A writer made it for the change feed. */
 };
 
 /* A deep copy. */
@@ -66,6 +70,12 @@ const char *lake_path_decode(struct arena *arena, const char *path);
 const char *lake_new_id(struct arena *arena);
 int64_t lake_now_ms(void);
 
+/* A column, or a field inside one, by physical names. */
+struct lake_path {
+    const char *const *names;
+    size_t count;
+};
+
 struct lake_schema {
     const struct lake_format *format;
     const struct type *type; /* With the partition columns. Statistics and partition values use its physical names. */
@@ -73,8 +83,17 @@ struct lake_schema {
     enum column_mapping { MAPPING_NONE, MAPPING_BY_NAME, MAPPING_BY_ID } mapping;
     const size_t *partition_columns; /* Their places in `type`, in the order of the folders. */
     size_t partition_count;
-    const bool *in_files;    /* For each column: it is no partition column. */
-    size_t stats_columns;    /* New files get statistics for this many columns. */
+    const bool *in_files; /* For each column: it is no partition column. */
+    size_t hidden_count;  /* The last columns of `type` are in data files alone: users and statistics lack them. */
+
+    /* How the table wants to be written. */
+    size_t stats_columns;                /* New files get statistics for this many columns, */
+    const struct lake_path *stats_paths; /* or, unless this is NULL, for these. */
+    size_t stats_path_count;
+    enum parquet_codec codec;
+    bool writes_vectors; /* Rows are removed by deletion vectors. */
+    /* Where a rewritten row stores its id and its commit version. NULL unless those must survive a rewrite. */
+    const char *row_id_name, *row_version_name;
     const char *writer_rule; /* NULL, or a rule that weir cannot keep as a writer: "an invariant on column 'a'". */
 };
 
@@ -100,5 +119,6 @@ struct lake_format {
     struct lake_bounds (*bounds)(const struct lake_schema *schema, size_t index, const struct lake_file *file,
                                  struct arena *arena);
     /* The `stats` of a new file. */
-    const char *(*stats_text)(const struct parquet_written_file *file, size_t column_limit, struct arena *arena);
+    const char *(*stats_text)(const struct parquet_written_file *file, const struct lake_schema *schema,
+                              struct arena *arena);
 };

@@ -90,6 +90,10 @@ static void put_file(struct buffer *out, const struct delta_action *action) {
     if (kind == DELTA_ADD) put_text(out, "stats", file->stats);
     if (file->tags.count) put_map(out, "tags", file->tags);
     if (file->vector.storage_type) put_vector(out, &file->vector);
+    if (kind == DELTA_CDC) return;
+    put_number(out, "baseRowId", file->base_row_id);
+    put_number(out, "defaultRowCommitVersion", file->row_commit_version);
+    if (kind == DELTA_ADD) put_text(out, "clusteringProvider", file->clustering_provider);
 }
 
 static void put_metadata(struct buffer *out, const struct delta_metadata *metadata) {

@@ -3,6 +3,8 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
 
+#include <strings.h>
+
 #define CHANGE_FEED_WRITER_VERSION 4
 
 static void add_name(struct delta_names *names, const char *name, struct arena *arena) {
@@ -85,9 +87,21 @@ static bool check_partitions(struct delta_names table, const struct delta_requir
                      buffer_text(&text));
 }
 
+static bool check_rules(const struct delta_snapshot *snapshot, struct error *err) {
+    static const char constraint[] = "delta.constraints.";
+    for (size_t i = 0; i < snapshot->metadata->configuration.count; i++) {
+        const char *key = snapshot->metadata->configuration.items[i].key;
+        if (strncasecmp(key, constraint, sizeof constraint - 1) == 0)
+            return error_set(err, ERR_FATAL, "weir cannot write to a table with the CHECK constraint '%s'",
+                             key + sizeof constraint - 1);
+    }
+    return !snapshot->schema->writer_rule ||
+           error_set(err, ERR_FATAL, "weir cannot write to a table with %s", snapshot->schema->writer_rule);
+}
+
 static bool adapt(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err) {
-    if (!delta_check_writable(snapshot, err)) return false;
+    if (!delta_check_writable(snapshot, err) || !check_rules(snapshot, err)) return false;
     if (required->removes_rows && delta_property_flag(snapshot->metadata, "delta.appendOnly", false))
         return error_set(err, ERR_FATAL,
                          "the table has the property delta.appendOnly, so it takes no `merge` and no complete mode");

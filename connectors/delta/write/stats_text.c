@@ -66,15 +66,27 @@ static void move_to(struct buffer *out, const struct parquet_statistics *last, c
     }
 }
 
-static void put_section(struct buffer *out, const struct parquet_written_file *file, size_t column_limit,
+static bool is_under(const struct parquet_statistics *column, struct lake_path path) {
+    for (size_t i = 0; i < path.count; i++)
+        if (i == column->path_length || strcmp(column->path[i], path.names[i]) != 0) return false;
+    return true;
+}
+
+/* `place` counts the columns and fields before it. */
+static bool is_chosen(const struct lake_schema *schema, const struct parquet_statistics *column, size_t place) {
+    for (size_t i = 0; i < schema->stats_path_count; i++)
+        if (is_under(column, schema->stats_paths[i])) return true;
+    return !schema->stats_paths && place < schema->stats_columns;
+}
+
+static void put_section(struct buffer *out, const struct parquet_written_file *file, const struct lake_schema *schema,
                         enum section section) {
     static const char *const names[] = {"minValues", "maxValues", "nullCount"};
     buffer_printf(out, ",\"%s\":{", names[section]);
     const struct parquet_statistics *last = NULL;
-    for (size_t i = 0, columns = 0; i < file->statistics_count && columns < column_limit; i++) {
+    for (size_t i = 0, columns = 0; i < file->statistics_count - schema->hidden_count; i++) {
         const struct parquet_statistics *column = &file->statistics[i];
-        if (column->repeated) continue;
-        columns++;
+        if (column->repeated || !is_chosen(schema, column, columns++)) continue;
         if (section != NULLS &&
             !(column->bounded && is_safe(column->type, column->min) && is_safe(column->type, column->max)))
             continue;
@@ -89,10 +101,11 @@ static void put_section(struct buffer *out, const struct parquet_written_file *f
     buffer_append_char(out, '}');
 }
 
-const char *delta_stats_text(const struct parquet_written_file *file, size_t column_limit, struct arena *arena) {
+const char *delta_stats_text(const struct parquet_written_file *file, const struct lake_schema *schema,
+                             struct arena *arena) {
     struct buffer out = {.arena = arena};
     buffer_printf(&out, "{\"numRecords\":%" PRId64, file->rows);
-    for (enum section section = LEAST; section <= NULLS; section++) put_section(&out, file, column_limit, section);
+    for (enum section section = LEAST; section <= NULLS; section++) put_section(&out, file, schema, section);
     buffer_append_char(&out, '}');
     return buffer_text(&out);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "connectors/common/formats/parquet/writer.h"
+#include "connectors/common/lake/table.h"
 
-/* Of the first `column_limit` columns and fields outside arrays and maps, in `arena`. */
-const char *delta_stats_text(const struct parquet_written_file *file, size_t column_limit, struct arena *arena);
+/* Of the columns and fields, outside arrays and maps, that the table chooses. In `arena`. */
+const char *delta_stats_text(const struct parquet_written_file *file, const struct lake_schema *schema,
+                             struct arena *arena);

@@ -7,6 +7,7 @@ struct builder {
     struct arena *arena;
     struct parquet_layout *layout;
     struct buffer elements;
+    bool is_mapped;
     size_t column;
     const char *path[MAX_LEVEL + 2];
     size_t fields[MAX_LEVEL + 2];
@@ -77,21 +78,22 @@ static void put_logical(struct thrift_writer *out, enum logical logical, const s
     thrift_end(out);
 }
 
-/* A NULL `type` is a plain group. */
-static void put_element(struct builder *builder, const char *name, const struct type *type, enum repetition repetition,
-                        size_t children) {
+/* A field without a type is a plain group. */
+static void put_element(struct builder *builder, struct field field, enum repetition repetition, size_t children) {
+    const struct type *type = field.type;
     struct thrift_writer out = {.out = &builder->elements};
     struct storage storage = type ? storage_of(type) : storages[TYPE_STRUCT];
     if (!children) thrift_put_int(&out, 1, THRIFT_I32, storage.physical);
     if (storage.physical == PHYSICAL_FIXED) thrift_put_int(&out, 2, THRIFT_I32, storage.width);
     if (builder->layout->element_count++) thrift_put_int(&out, 3, THRIFT_I32, repetition);
-    thrift_put_binary(&out, 4, str_of(name));
+    thrift_put_binary(&out, 4, str_of(field.name));
     if (children) thrift_put_int(&out, 5, THRIFT_I32, (int64_t)children);
     if (storage.converted != CONVERTED_NONE) thrift_put_int(&out, 6, THRIFT_I32, storage.converted);
     if (type && type->id == TYPE_DECIMAL) {
         thrift_put_int(&out, 7, THRIFT_I32, type->scale);
         thrift_put_int(&out, 8, THRIFT_I32, type->precision);
     }
+    if (builder->is_mapped && field.physical_name) thrift_put_int(&out, 9, THRIFT_I32, field.id);
     if (type && storage.logical) put_logical(&out, storage.logical, type);
     thrift_end(&out);
 }
@@ -122,17 +124,18 @@ static bool check_names(const struct type *type, const bool *written, struct err
 
 static bool add_field(struct builder *builder, struct field field, enum repetition repetition, struct place place) {
     const struct type *type = field.type;
+    if (builder->is_mapped) field.name = field_physical_name(&field);
     builder->path[place.path_length++] = field.name;
     place.definition += repetition == REPETITION_OPTIONAL;
     if (place.path_length >= MAX_LEVEL || (type->id == TYPE_STRUCT && !type->field_count))
         return error_set(builder->err, ERR_CONFIG, "Parquet cannot hold column '%s', which %s; leave it out",
                          builder->path[0], type->field_count ? "nests too deeply" : "has a STRUCT without fields");
     if (type->id == TYPE_STRUCT && !check_names(type, NULL, builder->err)) return false;
-    put_element(builder, field.name, type, repetition, type->layout == LAYOUT_SPAN ? 1 : type->field_count);
+    put_element(builder, field, repetition, type->layout == LAYOUT_SPAN ? 1 : type->field_count);
     if (!type_is_nested(type)) add_leaf(builder, type, place);
     if (type->layout == LAYOUT_SPAN) {
         const char *name = builder->path[place.path_length++] = type->id == TYPE_MAP ? "key_value" : "list";
-        put_element(builder, name, NULL, REPETITION_REPEATED, type->field_count);
+        put_element(builder, (struct field){name}, REPETITION_REPEATED, type->field_count);
         place.definition++;
         place.repetition++;
     }
@@ -147,10 +150,11 @@ static bool add_field(struct builder *builder, struct field field, enum repetiti
     return true;
 }
 
-const struct parquet_layout *parquet_layout_new(struct arena *arena, const struct type *schema, const bool *written,
-                                                enum parquet_codec codec, struct error *err) {
+static const struct parquet_layout *lay_out(struct arena *arena, const struct type *schema, const bool *written,
+                                            enum parquet_codec codec, bool is_mapped, struct error *err) {
     struct parquet_layout *layout = ARENA_NEW(arena, struct parquet_layout);
-    struct builder builder = {.arena = arena, .layout = layout, .elements = {.arena = arena}, .err = err};
+    struct builder builder = {
+        .arena = arena, .layout = layout, .elements = {.arena = arena}, .is_mapped = is_mapped, .err = err};
     size_t count = 0;
     for (size_t i = 0; i < schema->field_count; i++) count += !written || written[i];
     if (!count) {
@@ -158,7 +162,7 @@ const struct parquet_layout *parquet_layout_new(struct arena *arena, const struc
         return NULL;
     }
     if (!check_names(schema, written, err)) return NULL;
-    put_element(&builder, "schema", NULL, REPETITION_REQUIRED, count);
+    put_element(&builder, (struct field){"schema"}, REPETITION_REQUIRED, count);
     for (; builder.column < schema->field_count; builder.column++)
         if ((!written || written[builder.column]) &&
             !add_field(&builder, schema->fields[builder.column], REPETITION_OPTIONAL, (struct place){0}))
@@ -166,4 +170,14 @@ const struct parquet_layout *parquet_layout_new(struct arena *arena, const struc
     layout->codec = codec;
     layout->elements = buffer_str(&builder.elements);
     return layout;
+}
+
+const struct parquet_layout *parquet_layout_new(struct arena *arena, const struct type *schema, const bool *written,
+                                                enum parquet_codec codec, struct error *err) {
+    return lay_out(arena, schema, written, codec, false, err);
+}
+
+const struct parquet_layout *parquet_layout_mapped(struct arena *arena, const struct type *schema, const bool *written,
+                                                   enum parquet_codec codec, struct error *err) {
+    return lay_out(arena, schema, written, codec, true, err);
 }

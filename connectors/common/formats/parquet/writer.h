@@ -22,6 +22,9 @@ struct parquet_layout;
  */
 const struct parquet_layout *parquet_layout_new(struct arena *arena, const struct type *schema, const bool *written,
                                                 enum parquet_codec codec, struct error *err);
+/* The same for a table's own schema: a field that has a physical name is stored under that, and with its id. */
+const struct parquet_layout *parquet_layout_mapped(struct arena *arena, const struct type *schema, const bool *written,
+                                                   enum parquet_codec codec, struct error *err);
 
 /* Rows as Parquet's levels and plain values. It holds no view of its batch. */
 struct parquet_shredded;
