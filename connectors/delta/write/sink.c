@@ -26,7 +26,7 @@ struct sink_options {
     struct storage_options storage;
     struct snippet_list partition_by;
     const struct merge_options *merge;
-    bool merge_schema, change_feed, auto_compact;
+    bool merge_schema, change_feed, auto_compact, auto_vacuum;
 };
 
 static const struct option_def option_defs[] = {
@@ -54,6 +54,11 @@ static const struct option_def option_defs[] = {
      .offset = offsetof(struct sink_options, auto_compact),
      .fallback = "true",
      .doc = "Joins a partition's small files in the background, once there are 50."},
+    {.name = "auto_vacuum",
+     .type = OPT_BOOL,
+     .offset = offsetof(struct sink_options, auto_vacuum),
+     .doc = "Deletes, in the background, the files that only versions older than the table's retention need. By "
+            "default it is on for a table that weir has created."},
     {0},
 };
 
@@ -75,6 +80,7 @@ struct table_sink {
     const struct merge *merge;
     struct delta_requirements required;
     struct delta_stream stream;
+    struct upkeep_wishes wishes;
 
     /* From `open` on. */
     struct storage *storage;
@@ -119,6 +125,10 @@ static bool bind_partitions(struct table_sink *sink, const struct connector_bind
     return true;
 }
 
+static enum upkeep_wish wish_of(const struct node *node, const char *option, bool is_on) {
+    return !node_get(node, option) ? UPKEEP_AS_TABLE : is_on ? UPKEEP_ON : UPKEEP_OFF;
+}
+
 static struct sink *sink_bind(const struct connector_binding *binding) {
     const struct sink_options *options = binding->options;
     struct table_sink *sink = ARENA_NEW(binding->arena, struct table_sink);
@@ -142,6 +152,9 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
         sink->spooled.rescuer && sink->mode == DELTA_REPLACES && sink->required.columns.may_add;
     sink->stream = (struct delta_stream){sink->spooled.rescuer,
                                          sink->merge ? sink->merge->shape : (struct merge_shape){binding->schema}};
+    sink->wishes = (struct upkeep_wishes){
+        sink->mode == DELTA_REPLACES ? UPKEEP_OFF : wish_of(binding->node, "auto_compact", options->auto_compact),
+        wish_of(binding->node, "auto_vacuum", options->auto_vacuum)};
     bool valid = bind_partitions(sink, binding);
     return check_columns(sink, binding) && valid ? &sink->spooled.base : NULL;
 }
@@ -198,8 +211,7 @@ static bool sink_open(struct sink *base, const struct connector_context *context
     if (!publisher_open(&sink->publisher, sink->storage, &sink->place, sink->zone, context, err) ||
         !spooled_open(base, context, recovery, err))
         return false;
-    sink->upkeep = upkeep_new(sink->publisher.snapshot, context, sink->zone,
-                              sink->options->auto_compact && sink->mode != DELTA_REPLACES);
+    sink->upkeep = upkeep_new(sink->publisher.snapshot, context, sink->zone, sink->wishes);
     return refit(sink, err);
 }
 

@@ -90,10 +90,11 @@ static void work(struct background_call *call) {
 }
 
 struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
-                          const struct time_zone *zone, bool compacts) {
+                          const struct time_zone *zone, struct upkeep_wishes wishes) {
     struct upkeep *upkeep = mem_alloc(sizeof *upkeep);
     int64_t start = MAX(snapshot->checkpoint_version, 0);
-    *upkeep = (struct upkeep){{work}, context, snapshot->storage, zone, compacts, -1, .checkpointed = start};
+    *upkeep = (struct upkeep){
+        {work}, context, snapshot->storage, zone, wishes.compaction != UPKEEP_OFF, -1, .checkpointed = start};
     upkeep->compacted = start;
     return upkeep;
 }

@@ -10,9 +10,17 @@
 
 struct upkeep;
 
+/* The property that marks a table whose sinks vacuum it unless their file says otherwise. */
+#define DELTA_AUTO_VACUUM "weir.autoVacuum"
+
+/* What the pipeline file says of each kind of work. Where it is silent, the table's properties decide. */
+struct upkeep_wishes {
+    enum upkeep_wish { UPKEEP_AS_TABLE, UPKEEP_ON, UPKEEP_OFF } compaction, vacuum;
+};
+
 /* It keeps the snapshot's storage, and no view of the rest. */
 struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
-                          const struct time_zone *zone, bool compacts);
+                          const struct time_zone *zone, struct upkeep_wishes wishes);
 /* Starts what is due, unless earlier work is still under way. */
 void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot);
 /* Completes what is due, unless the pipeline is stopping. */
