@@ -2,6 +2,7 @@
 
 #include "connectors/common/lake/deleted_rows.h"
 #include "connectors/common/lake/partition_values.h"
+#include "connectors/common/lake/row_ids.h"
 #include "connectors/common/lake/stored_parquet.h"
 
 struct lake_data {
@@ -146,6 +147,7 @@ bool lake_data_decode_part(struct lake_data *data, struct parquet_row_range *str
     origin->file = arena_strdup(arena, origin->file);
     rows->batch->origin = origin;
     fill_columns(data, arena, rows->batch);
+    lake_fill_row_ids(data->reading.schema, data->file, stretch->first_row, arena, rows->batch);
     if (data->deleted || data->only || data->images) drop_deleted(data, stretch, arena, rows);
     return true;
 }

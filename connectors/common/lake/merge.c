@@ -2,6 +2,7 @@
 
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/key_ranges.h"
+#include "connectors/common/lake/row_ids.h"
 #include "connectors/common/lake/split_merge.h"
 #include "connectors/common/merge/fitting.h"
 #include "connectors/common/merge/staged.h"
@@ -20,7 +21,8 @@
 static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes, struct error *err) {
     struct arena *arena = merge->arena;
     struct merge_table *table = &merge->table;
-    const struct lake_schema *schema = table->whole.schema;
+    const struct lake_schema *visible = table->whole.schema;
+    const struct lake_schema *schema = table->whole.schema = lake_with_row_ids(visible, arena);
     struct staged_merge staged;
     if (!staged_merge_read(arena, changes, &staged, err)) return false;
     bool *needed = ARENA_ARRAY(arena, bool, schema->type->field_count);
@@ -30,7 +32,7 @@ static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes,
     table->keys_only = table->whole;
     table->keys_only.needed = needed;
     table->layout = lake_layout_new(schema, false, arena, err);
-    if (table->layout && has_feed) table->feed_layout = lake_layout_new(schema, true, arena, err);
+    if (table->layout && has_feed) table->feed_layout = lake_layout_new(visible, true, arena, err);
     return has_feed ? table->feed_layout != NULL : table->layout != NULL;
 }
 

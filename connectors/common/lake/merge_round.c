@@ -1,6 +1,7 @@
 #include "connectors/common/lake/merge_round.h"
 
 #include "connectors/common/lake/merge_fit.h"
+#include "connectors/common/lake/row_ids.h"
 
 /* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
 #define JOINED_BYTES (INT64_C(4) << 20)
@@ -107,7 +108,7 @@ static bool put_changes(const struct output *output, const struct batch *batch, 
     if (!output->writers.feed || !rows.count) return true;
     const struct lake_layout *layout = output->job->table->feed_layout;
     struct batch *changes = batch_reshape(arena, batch, layout->type);
-    size_t count = batch->schema->field_count;
+    size_t count = layout->schema->type->field_count; /* Without the row ids. */
     bytes_put(changes->columns, batch->columns, count * sizeof(struct column *));
     changes->columns[count] = column_new(arena, type_of(TYPE_STRING), batch->size);
     FOR_EACH_ROW (row, rows) column_set_str(changes->columns[count], row, str_of(type));
@@ -143,7 +144,7 @@ static struct batch *rows_of(const struct round_job *job, const struct merge_hit
     for (size_t i = 0; i < schema->field_count; i++) {
         int column = type_find_field(job->round->shape.schema, schema->fields[i].name);
         const struct column *changed = job->changes->columns[i], *stored = old ? old->columns[i] : NULL;
-        if (column < 0 && stored)
+        if (column < 0 && stored && !lake_is_row_version(job->table->layout->schema, i))
             rows->columns[i] = column_gather(arena, stored, old_rows, count);
         else if (column >= 0 && job->round->unchanged)
             rows->columns[i] =
