@@ -22,10 +22,13 @@ static inline double real_at(const char *at, size_t width) {
     return memcpy(&wide, at, sizeof wide), wide;
 }
 
+/* -0.0 comes before 0.0, so that a bound is the value that any reader finds at that end. */
+static inline bool real_is_less(double a, double b) { return a < b || (a == b && signbit(a) && !signbit(b)); }
+
 static ALWAYS_INLINE bool is_less(enum physical physical, struct str a, struct str b) {
     switch (physical) {
     case PHYSICAL_FLOAT:
-    case PHYSICAL_DOUBLE: return real_at(a.data, a.length) < real_at(b.data, b.length);
+    case PHYSICAL_DOUBLE: return real_is_less(real_at(a.data, a.length), real_at(b.data, b.length));
     case PHYSICAL_FIXED: return a.data[0] != b.data[0] ? (int8_t)a.data[0] < (int8_t)b.data[0] : str_compare(a, b) < 0;
     case PHYSICAL_BYTES:
         if (a.length < 8 || b.length < 8 || memcmp(a.data, b.data, 8) == 0) return str_compare(a, b) < 0;
@@ -89,7 +92,11 @@ struct bounds bounds_of(const struct leaf *leaf, struct str plain_values) {
                                                                : extremes_of(leaf->physical, leaf->width, plain_values);
     struct bounds bounds = {BOUNDS_KNOWN, shortened(leaf, found.min), shortened(leaf, found.max)};
     if (!bounds.max.exact && !round_up(leaf, &bounds.max)) bounds.state = BOUNDS_UNKNOWN;
-    if (leaf->type->layout == LAYOUT_F64) {
+    return bounds;
+}
+
+struct bounds bounds_for_footer(const struct leaf *leaf, struct bounds bounds) {
+    if (bounds.state == BOUNDS_KNOWN && leaf->type->layout == LAYOUT_F64) {
         sign_zero(&bounds.min, true);
         sign_zero(&bounds.max, false);
     }

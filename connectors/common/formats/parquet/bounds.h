@@ -16,6 +16,8 @@ struct bounds {
 };
 
 struct bounds bounds_of(const struct leaf *leaf, struct str plain_values);
+/* Parquet wants a least zero as -0.0 and a greatest as 0.0. A table's log wants values that the file holds. */
+struct bounds bounds_for_footer(const struct leaf *leaf, struct bounds bounds);
 int64_t count_nans(const struct leaf *leaf, struct str plain_values);
 void bounds_merge(const struct leaf *leaf, struct bounds *into, const struct bounds *other);
 /* A string is a view of `bound`. */

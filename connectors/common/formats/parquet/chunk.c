@@ -117,14 +117,14 @@ void chunk_encode(const struct leaf *leaf, enum parquet_codec codec, const struc
 }
 
 static void put_statistics(const struct leaf *leaf, const struct chunk *chunk, struct thrift_writer *out) {
-    const struct bounds *bounds = &chunk->bounds;
+    struct bounds bounds = bounds_for_footer(leaf, chunk->bounds);
     thrift_begin(out, 12);
     thrift_put_int(out, 3, THRIFT_I64, chunk->nulls);
-    if (bounds->state == BOUNDS_KNOWN) {
-        thrift_put_binary(out, 5, (struct str){bounds->max.bytes, bounds->max.length});
-        thrift_put_binary(out, 6, (struct str){bounds->min.bytes, bounds->min.length});
-        thrift_put_bool(out, 7, bounds->max.exact);
-        thrift_put_bool(out, 8, bounds->min.exact);
+    if (bounds.state == BOUNDS_KNOWN) {
+        thrift_put_binary(out, 5, (struct str){bounds.max.bytes, bounds.max.length});
+        thrift_put_binary(out, 6, (struct str){bounds.min.bytes, bounds.min.length});
+        thrift_put_bool(out, 7, bounds.max.exact);
+        thrift_put_bool(out, 8, bounds.min.exact);
     }
     if (leaf->type->layout == LAYOUT_F64) thrift_put_int(out, 9, THRIFT_I64, chunk->nans);
     thrift_end(out);
