@@ -56,7 +56,7 @@ static bool bind_column(struct partitioning *partitioning, struct snippet name,
     inferred_note_name(field->type, bare);
     if (!partitioning->written[index])
         return diagnose(binding->diagnostics, pos, "partition_by names '%s' twice", name.text);
-    if (type_is_nested(field->type) || field->type->id == TYPE_BINARY)
+    if (type_is_nested(field->type))
         return diagnose(binding->diagnostics, pos,
                         "cannot partition by '%s', which is %s; make a plain column from it with a 'set' step",
                         name.text, type_name(binding->arena, field->type));

@@ -1,4 +1,4 @@
-/* The values of partition columns, which the log holds as text. */
+/* The values of partition columns, which the log holds as text. A BINARY value is that text's UTF-8, as in Spark. */
 #pragma once
 
 #include "connectors/common/lake/table.h"
