@@ -155,12 +155,14 @@ struct snapshot {
     struct arena *arena;            /* Of the protocol, the metadata and the schema. */
     char *last_name;                /* The newest file of its version; NULL when that could not be looked at. */
     struct storage_entry last_file; /* That file, as it was when the version was read. */
+    struct delta_actions domains;   /* The live ones, in an arena of their own. */
 };
 
 void delta_snapshot_free(struct delta_snapshot *base) {
     struct snapshot *snapshot = (struct snapshot *)base;
     if (!snapshot) return;
     arena_free(snapshot->arena);
+    arena_free(snapshot->domains.arena);
     mem_free(snapshot->last_name);
     mem_free(snapshot);
 }
@@ -188,9 +190,35 @@ static bool define(struct snapshot *snapshot, const struct delta_commit *commit,
     snapshot->base.metadata =
         &delta_action_copy(arena, &(struct delta_action){DELTA_METADATA, .metadata = *metadata})->metadata;
     snapshot->base.schema = schema;
+    snapshot->base.defined_since = commit->version;
     arena_free(snapshot->arena);
     snapshot->arena = arena;
     return true;
+}
+
+static const struct delta_domain *find_domain(const struct delta_action *actions, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (actions[i].kind == DELTA_DOMAIN && strcmp(actions[i].domain.name, name) == 0) return &actions[i].domain;
+    return NULL;
+}
+
+const char *delta_snapshot_domain(const struct delta_snapshot *base, const char *name) {
+    const struct delta_actions *domains = &((const struct snapshot *)base)->domains;
+    const struct delta_domain *domain = find_domain(domains->items, domains->count, name);
+    return domain ? domain->configuration : NULL;
+}
+
+static void note_domains(struct snapshot *snapshot, const struct delta_commit *commit) {
+    if (!delta_commit_find(commit, DELTA_DOMAIN)) return;
+    struct delta_actions old = snapshot->domains;
+    snapshot->domains = (struct delta_actions){arena_new()};
+    for (size_t i = 0; i < old.count; i++)
+        if (!find_domain(commit->actions, commit->count, old.items[i].domain.name))
+            delta_actions_add(&snapshot->domains, &old.items[i]);
+    for (size_t i = 0; i < commit->count; i++)
+        if (commit->actions[i].kind == DELTA_DOMAIN && !commit->actions[i].domain.removed)
+            delta_actions_add(&snapshot->domains, &commit->actions[i]);
+    arena_free(old.arena);
 }
 
 static void note_last_file(struct snapshot *snapshot, const char *name) {
@@ -219,8 +247,11 @@ static bool load(struct snapshot *snapshot, int64_t version, struct error *err) 
     if (segment.version < 0) return true;
     note_last_file(snapshot, segment.last_name);
     struct delta_actions found = {arena};
-    return replay_segment(storage, &segment, 1U << DELTA_PROTOCOL | 1U << DELTA_METADATA, keep_action, &found, err) &&
-           define(snapshot, &(struct delta_commit){segment.version, found.items, found.count}, err);
+    unsigned kinds = 1U << DELTA_PROTOCOL | 1U << DELTA_METADATA | 1U << DELTA_DOMAIN;
+    if (!replay_segment(storage, &segment, kinds, keep_action, &found, err)) return false;
+    const struct delta_commit state = {segment.version, found.items, found.count};
+    note_domains(snapshot, &state);
+    return define(snapshot, &state, err);
 }
 
 struct delta_snapshot *delta_snapshot_load(struct storage *storage, int64_t version, struct error *err) {
@@ -235,6 +266,7 @@ bool delta_snapshot_apply(struct delta_snapshot *base, const struct delta_commit
     ASSERT(commit->version == base->version + 1);
     struct snapshot *snapshot = (struct snapshot *)base;
     if (!define(snapshot, commit, err)) return false;
+    note_domains(snapshot, commit);
     base->version = commit->version;
     AUTO_FREE char *name = mem_printf(DELTA_COMMIT_NAME, commit->version);
     note_last_file(snapshot, name);

@@ -14,6 +14,7 @@ struct delta_snapshot {
     const struct lake_schema *schema;
     int64_t checkpoint_version; /* Of the checkpoint that it was loaded from, or -1. */
     struct storage *storage;
+    int64_t defined_since; /* The protocol and the metadata are known to be the same from this version on. */
 };
 
 /*
@@ -24,6 +25,9 @@ struct delta_snapshot *delta_snapshot_load(struct storage *storage, int64_t vers
 void delta_snapshot_free(struct delta_snapshot *base);
 static inline void delta_snapshot_free_indirect(struct delta_snapshot **snapshot) { delta_snapshot_free(*snapshot); }
 #define AUTO_SNAPSHOT CLEANUP(delta_snapshot_free_indirect)
+
+/* The configuration of a metadata domain, such as "delta.clustering". NULL when the table has none of that name. */
+const char *delta_snapshot_domain(const struct delta_snapshot *snapshot, const char *name);
 
 /* Moves on by the commit of the next version, which may be the caller's own. A failure changes nothing. */
 bool delta_snapshot_apply(struct delta_snapshot *snapshot, const struct delta_commit *commit, struct error *err);
