@@ -19,7 +19,7 @@ static struct lake_path read_path(struct str value, struct arena *arena) {
     size_t count = 0;
     if (json_is(value, JSON_STRING)) ARENA_PUSH(arena, names, count, text_of(arena, value));
     if (!json_is(value, JSON_ARRAY)) return (struct lake_path){names, count};
-    for (struct str name; json_next(arena, &value, NULL, &name);) {
+    for (struct str key, name; json_next(arena, &value, &key, &name);) {
         if (!json_is(name, JSON_STRING)) return (struct lake_path){0};
         ARENA_PUSH(arena, names, count, text_of(arena, name));
     }
@@ -31,7 +31,7 @@ static bool read_columns(const struct lake_schema *schema, const char *text, str
     struct str object, list = {0};
     if (json_parse(arena, str_of(text), &object)) list = json_member(arena, object, "clusteringColumns");
     if (!json_is(list, JSON_ARRAY)) return error_set(err, ERR_FATAL, "it has no list of clusteringColumns");
-    for (struct str value; json_next(arena, &list, NULL, &value);) {
+    for (struct str key, value; json_next(arena, &list, &key, &value);) {
         struct lake_path path = read_path(value, arena);
         struct lake_column column;
         if (!path.count) return error_set(err, ERR_FATAL, "one of its clusteringColumns is no name");
