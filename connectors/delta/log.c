@@ -237,6 +237,33 @@ struct delta_commit_info delta_commit_info(const struct delta_commit *commit, st
     return info;
 }
 
+static bool keep_info(void *list, const struct delta_action *action, struct error *err) {
+    (void)err;
+    if (action->kind == DELTA_COMMIT_INFO) delta_actions_add(list, action);
+    return true;
+}
+
+bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,
+                       int64_t *time_us, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct delta_actions infos = {arena};
+    bool found;
+    if (!commit_if_read && !delta_commit_visit(storage, version, keep_info, &infos, &found, err)) return false;
+    const struct delta_commit commit = {version, infos.items, infos.count};
+    *time_us = delta_commit_info(commit_if_read ? commit_if_read : &commit, arena).in_commit_time_us;
+    if (*time_us >= 0) return true;
+    const char *name = arena_printf(arena, DELTA_COMMIT_NAME, version);
+    struct storage_entry entry;
+    if (!storage_stat(storage, name, &entry, &found, err)) return false;
+    if (!found) {
+        AUTO_FREE char *path = storage_path(storage, name);
+        return error_set(err, ERR_FATAL, "the time of version %" PRId64 " is unknown, because %s is gone", version,
+                         path);
+    }
+    *time_us = floor_div(entry.modified_us, US_PER_MS) * US_PER_MS;
+    return true;
+}
+
 struct checkpoint_reader {
     struct storage *storage;
     unsigned kinds;

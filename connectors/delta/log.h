@@ -60,6 +60,9 @@ struct delta_commit_info {
 };
 
 struct delta_commit_info delta_commit_info(const struct delta_commit *commit, struct arena *arena);
+/* As in Spark: the time inside the commit where the table keeps one, else its file's, to the millisecond. */
+bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,
+                       int64_t *time_us, struct error *err);
 
 /*
  * Visits the actions of a checkpoint, with those of its other parts and its sidecars. `kinds` has bit 1 << kind for

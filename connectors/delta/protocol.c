@@ -8,22 +8,57 @@
 
 #define DEFAULT_RETENTION_MS (7 * US_PER_DAY / US_PER_MS)
 
+#define ICEBERG_OFF(property)                                                                                          \
+    .used_when = property, .remedy = "turn it off with ALTER TABLE ... SET TBLPROPERTIES ('" property                  \
+                                     "' = 'false', 'delta.universalFormat.enabledFormats' = '')"
+#define COLLATIONS_OFF                                                                                                 \
+    .used_by = "\"__COLLATIONS\"",                                                                                     \
+    .remedy = "give its columns the collation UTF8_BINARY with ALTER TABLE ... ALTER COLUMN"
+
 /*
- * The features that weir can read. A listed feature may be unused: schema.c finds the rules and types that are in use.
+ * The features with which weir can read a table, and write to it. Any other is refused. A feature that is listed may
+ * be unused: schema.c finds the rules and types that are in use.
  */
 static const struct feature {
     const char *name;
     int64_t implied_from; /* The writer version that implies it, or 0. */
-    bool writable;
+    /* With a remedy, weir writes only while the feature is unused: this property is off, or the schema lacks this key.
+     */
+    const char *used_when, *used_by, *remedy;
 } features[] = {
-    {"appendOnly", 2, true},          {"invariants", 2, true},          {"checkConstraints", 3, true},
-    {"changeDataFeed", 4, true},      {"generatedColumns", 4, true},    {"columnMapping", 5, true},
-    {"identityColumns", 6, true},     {"deletionVectors", 0, true},     {"timestampNtz", 0, true},
-    {"domainMetadata", 0, true},      {"v2Checkpoint", 0, true},        {"vacuumProtocolCheck", 0, true},
-    {"variantType", 0, true},         {"variantType-preview", 0, true}, {"variantShredding"},
-    {"variantShredding-preview"},     {"typeWidening", 0, true},        {"typeWidening-preview", 0, true},
-    {"allowColumnDefaults", 0, true}, {"clustering", 0, true},
+    {"appendOnly", 2},
+    {"invariants", 2},
+    {"checkConstraints", 3},
+    {"changeDataFeed", 4},
+    {"generatedColumns", 4},
+    {"columnMapping", 5},
+    {"identityColumns", 6},
+    {"allowColumnDefaults"},
+    {"checkpointProtection"},
+    {"clustering"},
+    {"deletionVectors"},
+    {"domainMetadata"},
+    {"inCommitTimestamp"},
+    {"rowTracking"},
+    {"timestampNtz"},
+    {"typeWidening"},
+    {"typeWidening-preview"},
+    {"v2Checkpoint"},
+    {"vacuumProtocolCheck"},
+    {"variantShredding"},
+    {"variantShredding-preview"},
+    {"variantType"},
+    {"variantType-preview"},
+    {"collations", COLLATIONS_OFF},
+    {"collations-preview", COLLATIONS_OFF},
+    {"icebergCompatV1", ICEBERG_OFF("delta.enableIcebergCompatV1")},
+    {"icebergCompatV2", ICEBERG_OFF("delta.enableIcebergCompatV2")},
+    {"icebergCompatV3", ICEBERG_OFF("delta.enableIcebergCompatV3")},
 };
+
+/* Those of the others that Delta's DROP FEATURE removes. It cannot remove every feature. */
+static const char *const droppable[] = {"coordinatedCommits-preview", "materializePartitionColumns",
+                                        "redirectReaderWriter-preview", "redirectWriterOnly-preview"};
 
 static const struct feature *find_feature(const char *name) {
     for (size_t i = 0; i < COUNT_OF(features); i++)
@@ -40,35 +75,58 @@ bool delta_has_feature(const struct delta_protocol *protocol, const char *name) 
            protocol->writer_version < DELTA_FEATURES_WRITER;
 }
 
+static bool refuse_feature(const char *name, const char *verb, struct error *err) {
+    if (delta_names_have((struct delta_names){droppable, COUNT_OF(droppable)}, name))
+        return error_set(err, ERR_FATAL,
+                         "the table needs the feature '%s', which weir cannot %s; remove it with ALTER TABLE ... DROP "
+                         "FEATURE `%s`, or copy the rows to a table without it",
+                         name, verb, name);
+    bool has_catalog = strcmp(name, "catalogManaged") == 0 || strcmp(name, "catalogOwned-preview") == 0;
+    return error_set(err, ERR_FATAL,
+                     "the table needs the feature '%s', which weir cannot %s%s; copy the rows to a table without it",
+                     name, verb, has_catalog ? ": its catalog, and not its folder, says what is committed" : "");
+}
+
 bool delta_check_readable(const struct delta_protocol *protocol, struct error *err) {
     if (protocol->reader_version > DELTA_FEATURES_READER)
         return error_set(err, ERR_FATAL, "the table needs Delta's reader version %" PRId64 ", and weir has version %d",
                          protocol->reader_version, DELTA_FEATURES_READER);
     for (size_t i = 0; i < protocol->reader_features.count; i++)
         if (!find_feature(protocol->reader_features.items[i]))
-            return error_set(err, ERR_FATAL,
-                             "the table needs the feature '%s', which weir cannot read; drop the feature, or copy the "
-                             "rows to a table without it",
-                             protocol->reader_features.items[i]);
+            return refuse_feature(protocol->reader_features.items[i], "read", err);
     return true;
 }
 
-static bool refuse_writing(const char *what, const char *name, struct error *err) {
-    return error_set(err, ERR_FATAL, "weir cannot write to a table with %s '%s'; drop that, or write to another table",
-                     what, name);
+static bool is_in_use(const struct feature *feature, const struct delta_metadata *metadata) {
+    if (feature->used_when) return delta_property_flag(metadata, feature->used_when, false);
+    return feature->used_by && metadata->schema && strstr(metadata->schema, feature->used_by);
 }
 
-bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err) {
-    const struct delta_protocol *protocol = snapshot->protocol;
+bool delta_check_definition(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
+                            struct error *err) {
     if (protocol->writer_version > DELTA_FEATURES_WRITER)
         return error_set(err, ERR_FATAL, "the table needs Delta's writer version %" PRId64 ", and weir has version %d",
                          protocol->writer_version, DELTA_FEATURES_WRITER);
     for (size_t i = 0; i < protocol->writer_features.count; i++) {
         const char *name = protocol->writer_features.items[i];
         const struct feature *feature = find_feature(name);
-        if (!feature || !feature->writable) return refuse_writing("the feature", name, err);
+        if (!feature) return refuse_feature(name, "write with", err);
+        if (is_in_use(feature, metadata))
+            return error_set(err, ERR_FATAL,
+                             "the table uses the feature '%s', which weir cannot write with; %s, or write to another "
+                             "table",
+                             name, feature->remedy);
     }
     return true;
+}
+
+bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err) {
+    return delta_check_definition(snapshot->protocol, snapshot->metadata, err);
+}
+
+bool delta_has_in_commit_times(const struct delta_protocol *protocol, const struct delta_metadata *metadata) {
+    return delta_has_feature(protocol, "inCommitTimestamp") &&
+           delta_property_flag(metadata, DELTA_IN_COMMIT_TIMES, false);
 }
 
 bool delta_property_flag(const struct delta_metadata *metadata, const char *key, bool fallback) {

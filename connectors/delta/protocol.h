@@ -13,6 +13,15 @@ bool delta_has_feature(const struct delta_protocol *protocol, const char *name);
 bool delta_check_readable(const struct delta_protocol *protocol, struct error *err);
 /* For any commit, checkpoint or vacuum. `delta.appendOnly` and `delta.enableChangeDataFeed` are left to the caller. */
 bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err);
+/* The same for a table that is about to get this protocol and metadata. */
+bool delta_check_definition(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
+                            struct error *err);
+
+#define DELTA_IN_COMMIT_TIMES "delta.enableInCommitTimestamps"
+/* Of a table that has not had them from its start: the first commit with one. */
+#define DELTA_TIMES_SINCE_VERSION "delta.inCommitTimestampEnablementVersion"
+#define DELTA_TIMES_SINCE_MS "delta.inCommitTimestampEnablementTimestamp"
+bool delta_has_in_commit_times(const struct delta_protocol *protocol, const struct delta_metadata *metadata);
 
 #define DELTA_CHANGE_FEED "delta.enableChangeDataFeed"
 /* A change feed adds LAKE_CHANGE_TYPE and these after the table's own columns. */

@@ -256,7 +256,8 @@ static bool load(struct snapshot *snapshot, int64_t version, struct error *err) 
 
 struct delta_snapshot *delta_snapshot_load(struct storage *storage, int64_t version, struct error *err) {
     struct snapshot *snapshot = mem_zalloc(sizeof *snapshot);
-    snapshot->base = (struct delta_snapshot){.version = -1, .checkpoint_version = -1, .storage = storage};
+    snapshot->base =
+        (struct delta_snapshot){.version = -1, .checkpoint_version = -1, .storage = storage, .in_commit_time_us = -1};
     if (version < 0 || load(snapshot, version, err)) return &snapshot->base;
     delta_snapshot_free(&snapshot->base);
     return NULL;
@@ -268,8 +269,9 @@ bool delta_snapshot_apply(struct delta_snapshot *base, const struct delta_commit
     if (!define(snapshot, commit, err)) return false;
     note_domains(snapshot, commit);
     base->version = commit->version;
-    AUTO_FREE char *name = mem_printf(DELTA_COMMIT_NAME, commit->version);
-    note_last_file(snapshot, name);
+    AUTO_ARENA struct arena *arena = arena_new();
+    base->in_commit_time_us = delta_commit_info(commit, arena).in_commit_time_us;
+    note_last_file(snapshot, arena_printf(arena, DELTA_COMMIT_NAME, commit->version));
     return true;
 }
 

@@ -2,7 +2,6 @@
 
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/order.h"
-#include "connectors/delta/read/times.h"
 #include "core/base/name_index.h"
 #include "core/time/time_text.h"
 #include "core/values/value_read.h"

@@ -1,30 +1,9 @@
 #include "connectors/delta/read/times.h"
 
 #include "connectors/delta/protocol.h"
-#include "core/base/memory.h"
 #include "core/os/clock.h"
 #include "core/text/number_text.h"
 #include "core/time/time_text.h"
-
-bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,
-                       int64_t *time_us, struct error *err) {
-    AUTO_ARENA struct arena *arena = arena_new();
-    struct delta_commit commit = {0};
-    bool found;
-    if (!commit_if_read && !delta_commit_read(storage, version, arena, &commit, &found, err)) return false;
-    *time_us = delta_commit_info(commit_if_read ? commit_if_read : &commit, arena).in_commit_time_us;
-    if (*time_us >= 0) return true;
-    const char *name = arena_printf(arena, DELTA_COMMIT_NAME, version);
-    struct storage_entry entry;
-    if (!storage_stat(storage, name, &entry, &found, err)) return false;
-    if (!found) {
-        AUTO_FREE char *path = storage_path(storage, name);
-        return error_set(err, ERR_FATAL, "the time of version %" PRId64 " is unknown, because %s is gone", version,
-                         path);
-    }
-    *time_us = floor_div(entry.modified_us, US_PER_MS) * US_PER_MS;
-    return true;
-}
 
 bool delta_start_parse_version(const char *text, struct delta_start *start) {
     *start = (struct delta_start){strcmp(text, "earliest") == 0 ? START_EARLIEST
@@ -59,8 +38,8 @@ static int64_t earliest_version(struct delta_listing listing, int64_t latest) {
 static bool find_time(const struct delta_snapshot *latest, struct delta_listing listing, int64_t time_us,
                       int64_t *version, struct error *err) {
     int64_t low = *version, high = latest->version + 1, since = high;
-    if (delta_property_flag(latest->metadata, "delta.enableInCommitTimestamps", false))
-        since = MIN(delta_property_number(latest->metadata, "delta.inCommitTimestampEnablementVersion", 0), high);
+    if (delta_property_flag(latest->metadata, DELTA_IN_COMMIT_TIMES, false))
+        since = MIN(delta_property_number(latest->metadata, DELTA_TIMES_SINCE_VERSION, 0), high);
     for (low = MAX(low, since); low < high;) {
         int64_t middle = low + (high - low) / 2, middle_us;
         if (!delta_commit_time(latest->storage, middle, NULL, &middle_us, err)) return false;

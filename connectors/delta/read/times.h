@@ -1,12 +1,8 @@
-/* When commits were made, and where a source starts. */
+/* Where a source starts. */
 #pragma once
 
 #include "connectors/delta/snapshot.h"
 #include "core/time/time_zone.h"
-
-/* As in Spark: the time inside the commit where the table keeps one, else its file's, to the millisecond. */
-bool delta_commit_time(struct storage *storage, int64_t version, const struct delta_commit *commit_if_read,
-                       int64_t *time_us, struct error *err);
 
 struct delta_start {
     enum { START_SNAPSHOT, START_VERSION, START_EARLIEST, START_LATEST, START_TIME } kind;

@@ -1,7 +1,9 @@
 #include "connectors/delta/write/transaction.h"
 
+#include "connectors/delta/protocol.h"
 #include "connectors/delta/stats.h"
 #include "connectors/delta/write/action_text.h"
+#include "connectors/delta/write/commit_stamps.h"
 #include "core/base/memory.h"
 
 #define MAX_LOSSES 100
@@ -28,21 +30,29 @@ static void put_metric(struct buffer *out, const char *name, int64_t value) {
     buffer_printf(out, "%s\"%s\":\"%" PRId64 "\"", out->data[out->length - 1] == '{' ? "" : ",", name, value);
 }
 
-static const char *describe(int64_t read_version, const struct delta_operation *operation,
-                            const struct delta_actions *actions, struct arena *arena) {
+static const char *describe(const struct commit_draft *draft, const struct delta_operation *operation,
+                            int64_t in_commit_ms) {
+    const struct delta_actions *actions = &draft->actions;
+    struct arena *arena = actions->arena;
+    int64_t read_version = draft->previous->version;
     int64_t counts[DELTA_COMMIT_INFO + 1] = {0}, rows = 0, bytes = 0;
     for (size_t i = 0; i < actions->count; i++) {
         const struct delta_action *action = &actions->items[i];
         counts[action->kind]++;
         if (action->kind != DELTA_ADD) continue;
-        rows += delta_stats_rows(&action->file);
+        rows += MAX(delta_stats_rows(&action->file), 0);
         bytes += action->file.size;
     }
     struct buffer out = {.arena = arena};
-    buffer_printf(&out, "{\"timestamp\":%" PRId64 ",\"operation\":\"%s\",\"operationParameters\":", lake_now_ms(),
-                  operation->name);
+    buffer_append_char(&out, '{');
+    if (in_commit_ms >= 0) buffer_printf(&out, "\"inCommitTimestamp\":%" PRId64 ",", in_commit_ms);
+    buffer_printf(&out, "\"timestamp\":%" PRId64 ",\"operation\":\"%s\",\"operationParameters\":",
+                  in_commit_ms >= 0 ? in_commit_ms : lake_now_ms(), operation->name);
     delta_map_append(&out, operation->parameters);
     if (read_version >= 0) buffer_printf(&out, ",\"readVersion\":%" PRId64, read_version);
+    /* Whoever rewrites rows stores their ids, as the schema's `row_id_name` asks. */
+    if (delta_property_flag(draft->metadata, "delta.enableRowTracking", false))
+        buffer_append_text(&out, ",\"tags\":{\"delta.rowTracking.preserved\":\"true\"}");
     buffer_append_text(&out, ",\"operationMetrics\":{");
     for (size_t i = 0; i < operation->metric_count; i++)
         put_metric(&out, operation->metrics[i].name, operation->metrics[i].value);
@@ -57,14 +67,33 @@ static const char *describe(int64_t read_version, const struct delta_operation *
     return buffer_text(&out);
 }
 
+/* Its first action is the `commitInfo`, where the readers of in-commit timestamps look. */
+static bool compose(const struct delta_snapshot *snapshot, const struct delta_operation *operation,
+                    const struct delta_actions *actions, struct arena *arena, struct delta_commit *commit,
+                    struct error *err) {
+    struct commit_draft draft = {snapshot, {arena}, snapshot->protocol, snapshot->metadata};
+    delta_actions_add(&draft.actions, &(struct delta_action){.kind = DELTA_COMMIT_INFO});
+    for (const struct delta_action *action = actions->items; action < actions->items + actions->count; action++) {
+        ARENA_PUSH(arena, draft.actions.items, draft.actions.count, *action);
+        if (action->kind == DELTA_PROTOCOL) draft.protocol = &action->protocol;
+        if (action->kind == DELTA_METADATA) draft.metadata = &action->metadata;
+    }
+    int64_t in_commit_ms;
+    if (!delta_check_definition(draft.protocol, draft.metadata, err) || !delta_stamp_time(&draft, &in_commit_ms, err) ||
+        !delta_stamp_rows(&draft, err)) {
+        AUTO_FREE char *root = storage_path(snapshot->storage, "");
+        return error_prefix(err, "%s", root);
+    }
+    draft.actions.items[0].commit_info = describe(&draft, operation, in_commit_ms);
+    *commit = (struct delta_commit){snapshot->version + 1, draft.actions.items, draft.actions.count};
+    return true;
+}
+
 bool delta_commit_try(struct delta_snapshot *snapshot, const struct delta_operation *operation,
                       const struct delta_actions *actions, bool *won, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct delta_commit commit = {snapshot->version + 1, ARENA_ARRAY(arena, struct delta_action, actions->count + 1),
-                                  actions->count + 1};
-    commit.actions[0] = (struct delta_action){.kind = DELTA_COMMIT_INFO,
-                                              .commit_info = describe(snapshot->version, operation, actions, arena)};
-    bytes_put(commit.actions + 1, actions->items, actions->count * sizeof(struct delta_action));
+    struct delta_commit commit = {0};
+    if (!compose(snapshot, operation, actions, arena, &commit, err)) return false;
     AUTO_BUFFER struct buffer text = {0};
     for (size_t i = 0; i < commit.count; i++) delta_action_append(&text, &commit.actions[i]);
     const char *name = arena_printf(arena, DELTA_COMMIT_NAME, commit.version);

@@ -24,6 +24,7 @@ struct delta_operation {
 
 /*
  * Writes the version after the snapshot's, and moves the snapshot to it. `*won` is false when another writer was first.
+ * It adds what commit_stamps.h describes, and leaves `actions` as they are for the next attempt.
  * After a failure the commit may or may not be there.
  */
 bool delta_commit_try(struct delta_snapshot *snapshot, const struct delta_operation *operation,
