@@ -6,7 +6,7 @@
 struct action_field {
     const char *name;
     enum { FIELD_TEXT, FIELD_INT, FIELD_LONG, FIELD_BOOL, FIELD_NAMES, FIELD_MAP, FIELD_STRUCT } type;
-    size_t offset; /* In a struct delta_action; 0 for one that is not kept. */
+    size_t offset; /* In a struct delta_action. */
     bool required;
     const struct action_field *fields; /* Of a FIELD_STRUCT. Lists end with {0}. */
 };

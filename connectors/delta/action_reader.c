@@ -87,7 +87,7 @@ static bool read_field(struct parser *parser, const struct action_field *field, 
     case FIELD_LONG: *(int64_t *)place = column->i64[row]; return true;
     case FIELD_BOOL: *(bool *)place = column->i64[row]; return true;
     case FIELD_NAMES: return read_names(parser, field, column, column->spans[row], place);
-    case FIELD_MAP: return !field->offset || read_map(parser, field, column, column->spans[row], place);
+    case FIELD_MAP: return read_map(parser, field, column, column->spans[row], place);
     case FIELD_STRUCT: break;
     }
     for (size_t i = 0; field->fields[i].name; i++)

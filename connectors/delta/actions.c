@@ -48,7 +48,7 @@ static const struct action_field remove_fields[] = {
 
 static const struct action_field format_fields[] = {
     {"provider", FIELD_TEXT, AT(metadata.provider)},
-    {"options", FIELD_MAP},
+    {"options", FIELD_MAP, AT(metadata.format_options)},
     {0},
 };
 
@@ -123,7 +123,7 @@ static void copy_field(struct arena *arena, struct delta_action *action, const s
     struct string_map *map = place;
     if (field->type == FIELD_TEXT && *text) *text = arena_strdup(arena, *text);
     if (field->type == FIELD_NAMES) copy_names(arena, place);
-    if (field->type == FIELD_MAP && field->offset) *map = string_map_copy(arena, *map);
+    if (field->type == FIELD_MAP) *map = string_map_copy(arena, *map);
     for (const struct action_field *inner = field->fields; inner && inner->name; inner++)
         copy_field(arena, action, inner);
 }

@@ -24,6 +24,7 @@ struct delta_metadata {
     struct delta_names partition_columns;
     struct string_map configuration;
     int64_t created_ms;
+    struct string_map format_options;
 };
 
 struct delta_txn {

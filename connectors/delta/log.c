@@ -10,9 +10,9 @@
 
 #define VERSION_DIGITS 20
 #define PART_DIGITS 10
+#define FILE_KINDS (1U << DELTA_ADD | 1U << DELTA_REMOVE)
 #define MAX_JSON_SIZE ((size_t)512 << 20)
 #define MAX_HINT_SIZE ((size_t)64 << 20)
-#define SIDECAR_FOLDER DELTA_LOG_FOLDER "/_sidecars"
 
 /* Actions take a few times the memory of their text. */
 static size_t commit_part_bytes(void) { return budget_share(32, MAX_JSON_SIZE); }
@@ -278,7 +278,7 @@ struct checkpoint_reader {
 static bool pass_on(void *context, const struct delta_action *action, struct error *err) {
     struct checkpoint_reader *reader = context;
     if (!(reader->kinds & 1U << action->kind)) return true;
-    if (action->kind == DELTA_SIDECAR)
+    if (action->kind == DELTA_SIDECAR && reader->kinds & FILE_KINDS)
         ARENA_PUSH(reader->arena, reader->sidecars, reader->sidecar_count, lake_file_copy(reader->arena, action->file));
     else
         reader->visit_failed = !reader->visit(reader->context, action, err);
@@ -337,10 +337,10 @@ static bool read_parts(struct checkpoint_reader *reader, const struct delta_log_
                       : read_parquet_part(reader, part->name, part->size, err)))
             return false;
     }
-    reader->kinds &= 1U << DELTA_ADD | 1U << DELTA_REMOVE;
+    reader->kinds &= FILE_KINDS;
     for (size_t i = 0; i < reader->sidecar_count; i++) {
         const char *name = lake_path_decode(reader->arena, reader->sidecars[i].path);
-        if (!strchr(name, '/')) name = arena_printf(reader->arena, SIDECAR_FOLDER "/%s", name);
+        if (!strchr(name, '/')) name = arena_printf(reader->arena, DELTA_SIDECAR_FOLDER "/%s", name);
         if (!read_parquet_part(reader, name, reader->sidecars[i].size, err)) return false;
     }
     return true;
@@ -349,8 +349,8 @@ static bool read_parts(struct checkpoint_reader *reader, const struct delta_log_
 bool delta_checkpoint_read(struct storage *storage, const struct delta_log_file *first_part, unsigned kinds,
                            delta_visitor *visit, void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    kinds &= (1U << DELTA_CDC) - 1;
-    if (kinds & (1U << DELTA_ADD | 1U << DELTA_REMOVE)) kinds |= 1U << DELTA_SIDECAR;
+    kinds &= ((1U << DELTA_CDC) - 1) | 1U << DELTA_SIDECAR;
+    if (kinds & FILE_KINDS) kinds |= 1U << DELTA_SIDECAR;
     struct checkpoint_reader reader = {storage, kinds, visit, context, .arena = arena};
     if (read_parts(&reader, first_part, err)) return true;
     if (reader.visit_failed || err->kind != ERR_DATA) return false;

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #define DELTA_LOG_FOLDER "_delta_log"
+#define DELTA_SIDECAR_FOLDER DELTA_LOG_FOLDER "/_sidecars"
 #define DELTA_LAST_CHECKPOINT DELTA_LOG_FOLDER "/_last_checkpoint"
 /* Formats that take a version. */
 #define DELTA_COMMIT_NAME DELTA_LOG_FOLDER "/%020" PRId64 ".json"
@@ -66,7 +67,7 @@ bool delta_commit_time(struct storage *storage, int64_t version, const struct de
 
 /*
  * Visits the actions of a checkpoint, with those of its other parts and its sidecars. `kinds` has bit 1 << kind for
- * each kind that is wanted.
+ * each kind that is wanted. With DELTA_SIDECAR and no kind of file, it visits the sidecars and does not read them.
  */
 bool delta_checkpoint_read(struct storage *storage, const struct delta_log_file *first_part, unsigned kinds,
                            delta_visitor *visit, void *context, struct error *err);

@@ -101,7 +101,9 @@ static void put_metadata(struct buffer *out, const struct delta_metadata *metada
     put_text(out, "name", metadata->name);
     put_text(out, "description", metadata->description);
     put_key(out, "format");
-    buffer_append_text(out, "{\"provider\":\"parquet\",\"options\":{}}");
+    buffer_append_text(out, "{\"provider\":\"parquet\"");
+    put_map(out, "options", metadata->format_options);
+    buffer_append_char(out, '}');
     put_text(out, "schemaString", metadata->schema);
     put_names(out, "partitionColumns", metadata->partition_columns);
     put_map(out, "configuration", metadata->configuration);

@@ -6,9 +6,12 @@
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
 #include "connectors/delta/write/checkpoint_stats.h"
+#include "connectors/delta/write/hadoop_checksum.h"
 #include "connectors/delta/write/transaction.h"
 #include "core/base/crash_point.h"
 #include "core/json/json_read.h"
+
+#include <strings.h>
 
 #define ROWS_AT_ONCE 512
 
@@ -54,6 +57,28 @@ static bool has_expired(const struct checkpoint_writer *writer, const struct del
     return action->kind == DELTA_TXN && action->txn.updated_ms >= 0 && action->txn.updated_ms < writer->oldest_txn_ms;
 }
 
+static bool read_line(struct checkpoint_writer *writer, struct error *err) {
+    return json_read(writer->reader, buffer_str(&writer->line), writer->rows, writer->count) == JSON_READ ||
+           error_set(err, ERR_FATAL, "an action of the log does not fit a checkpoint: %s",
+                     json_reader_problem(writer->reader));
+}
+
+static bool wants_v2(const struct delta_snapshot *snapshot) {
+    const char *policy = string_map_get(snapshot->metadata->configuration, "delta.checkpointPolicy");
+    return policy && strcasecmp(policy, "v2") == 0 && delta_has_feature(snapshot->protocol, "v2Checkpoint");
+}
+
+/*
+ * This row makes a checkpoint V2. It keeps the classic name and holds its files itself, as the protocol allows, so it
+ * still appears in one step, and a reader that lacks the feature finds the protocol that says so.
+ */
+static bool add_v2_row(struct checkpoint_writer *writer, int64_t version, struct error *err) {
+    buffer_printf(&writer->line, "{\"checkpointMetadata\":{\"version\":%" PRId64 "}}", version);
+    if (!read_line(writer, err)) return false;
+    writer->count++;
+    return true;
+}
+
 static bool add_row(void *context, const struct delta_action *action, struct error *err) {
     struct checkpoint_writer *writer = context;
     if (has_expired(writer, action)) return true;
@@ -66,9 +91,7 @@ static bool add_row(void *context, const struct delta_action *action, struct err
         return false;
     writer->line.length = 0;
     delta_action_append(&writer->line, &state);
-    if (json_read(writer->reader, buffer_str(&writer->line), writer->rows, writer->count) != JSON_READ)
-        return error_set(err, ERR_FATAL, "an action of the log does not fit a checkpoint: %s",
-                         json_reader_problem(writer->reader));
+    if (!read_line(writer, err)) return false;
     if (is_add && writer->forms.as_struct)
         delta_checkpoint_parse_file(&state.file, writer->snapshot->schema, writer->zone, writer->arena,
                                     &writer->rows->children[DELTA_ADD], writer->count);
@@ -88,7 +111,8 @@ static bool point_to(struct storage *storage, int64_t version, const struct chec
                                     "{\"version\":%" PRId64 ",\"size\":%" PRId64 ",\"sizeInBytes\":%" PRId64
                                     ",\"numOfAddFiles\":%" PRId64 "}\n",
                                     version, writer->draft->rows, writer->draft->size, writer->add_count);
-    return newer || storage_put(storage, DELTA_LAST_CHECKPOINT, str_of(text), err);
+    return newer || (hadoop_checksum_remove(storage, DELTA_LAST_CHECKPOINT, err) &&
+                     storage_put(storage, DELTA_LAST_CHECKPOINT, str_of(text), err));
 }
 
 static bool upload_bytes(void *upload, struct str bytes, struct error *err) {
@@ -99,11 +123,14 @@ static bool write_rows(struct checkpoint_writer *writer, struct storage *storage
                        struct storage_upload *upload, struct error *err) {
     writer->draft = parquet_begin(writer->parquet, (struct parquet_output){upload_bytes, upload});
     start_rows(writer);
+    if (wants_v2(writer->snapshot) && !add_v2_row(writer, version, err)) return false;
     if (!delta_replay(storage, version, (1U << DELTA_CDC) - 1, add_row, writer, err) || !flush_rows(writer, err) ||
         !parquet_finish(writer->parquet, NULL, err))
         return false;
     CRASH_POINT("delta_checkpoint_drafted");
-    if (!storage_upload_finish(&upload, 1, err)) return false;
+    if (!hadoop_checksum_remove(storage, arena_printf(writer->arena, DELTA_CHECKPOINT_NAME, version), err) ||
+        !storage_upload_finish(&upload, 1, err))
+        return false;
     CRASH_POINT("delta_checkpoint_written"); /* Readers find it by listing, or go on from the one before. */
     return point_to(storage, version, writer, err);
 }
@@ -111,20 +138,26 @@ static bool write_rows(struct checkpoint_writer *writer, struct storage *storage
 static const struct type *checkpoint_schema(const struct delta_snapshot *snapshot, struct stats_forms forms,
                                             struct arena *arena) {
     const struct type *plain = delta_action_schema(arena, DELTA_DOMAIN);
-    struct field *kinds = arena_copy(arena, plain->fields, plain->field_count * sizeof *kinds);
+    struct field *kinds = ARENA_ARRAY(arena, struct field, plain->field_count + 1);
+    bytes_put(kinds, plain->fields, plain->field_count * sizeof *kinds);
+    const struct field v2_fields[] = {{"version", type_of(TYPE_BIGINT)},
+                                      {"tags", type_map(arena, type_of(TYPE_STRING), type_of(TYPE_STRING))}};
+    kinds[plain->field_count] =
+        (struct field){"checkpointMetadata", type_struct(arena, v2_fields, COUNT_OF(v2_fields))};
     kinds[DELTA_ADD].type = delta_checkpoint_add_type(kinds[DELTA_ADD].type, forms, snapshot, arena);
-    return type_struct(arena, kinds, plain->field_count);
+    return type_struct(arena, kinds, plain->field_count + wants_v2(snapshot));
 }
 
 bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const struct time_zone *zone,
                             const struct cancel *stopping, int64_t *size, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new(), *rows_arena = arena_new();
     int64_t now_ms = lake_now_ms();
-    struct stats_forms forms = stats_forms_of(snapshot->metadata);
-    /* `stats_parsed` must have the columns of the checkpoint's version, which a later version may have changed. */
-    bool is_ahead = forms.as_struct && snapshot->version != version;
+    /* A checkpoint follows its own version's columns and features, which a later version may have changed or dropped.
+     */
+    bool is_ahead = snapshot->defined_since > version;
     AUTO_SNAPSHOT struct delta_snapshot *own = is_ahead ? delta_snapshot_load(snapshot->storage, version, err) : NULL;
-    if (is_ahead && !own) return false;
+    if (is_ahead && (!own || !delta_check_writable(own, err))) return false;
+    struct stats_forms forms = stats_forms_of((own ? own : snapshot)->metadata);
     struct checkpoint_writer writer = {
         .snapshot = own ? own : snapshot,
         .forms = forms,

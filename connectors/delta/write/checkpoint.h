@@ -5,7 +5,7 @@
 #include "core/time/time_zone.h"
 
 /*
- * Writes the classic checkpoint of `version`, in bounded memory, and then `_last_checkpoint`. The snapshot is of that
+ * Writes the checkpoint of `version`, in bounded memory, and then `_last_checkpoint`. The snapshot is of that
  * version or a later one. `zone` serves partition values that name none. `*size` is the number of its actions.
  */
 bool delta_checkpoint_write(const struct delta_snapshot *snapshot, int64_t version, const struct time_zone *zone,
