@@ -5,10 +5,13 @@
 #include "connectors/delta/stats.h"
 
 #include "connectors/delta/json.h"
+#include "core/json/json_write.h"
 #include "core/text/decimal.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
 #include "core/values/value_read.h"
+
+#include <inttypes.h>
 
 /* Writers cut strings off here, and not all then raise the maximum far enough. */
 #define STRING_PREFIX 32
@@ -92,4 +95,19 @@ void delta_stats_read(const struct lake_file *file, struct arena *arena, struct 
 int64_t delta_stats_rows(const struct lake_file *file) {
     AUTO_ARENA struct arena *arena = arena_new();
     return json_member_count(arena, stats_json(file, arena), "numRecords");
+}
+
+const char *delta_stats_with_vector(const char *stats, int64_t rows, struct arena *arena) {
+    struct buffer out = {.arena = arena};
+    buffer_printf(&out, "{\"numRecords\":%" PRId64, rows);
+    struct str members = stats_json(&(struct lake_file){.stats = stats}, arena), key, value;
+    for (bool is_object = json_is(members, JSON_OBJECT); is_object && json_next(arena, &members, &key, &value);) {
+        if (str_equal(key, STR("numRecords")) || str_equal(key, STR("tightBounds"))) continue;
+        buffer_append_char(&out, ',');
+        json_append_string(&out, key);
+        buffer_append_char(&out, ':');
+        buffer_append(&out, value.data, value.length);
+    }
+    buffer_append_text(&out, ",\"tightBounds\":false}");
+    return buffer_text(&out);
 }

@@ -10,3 +10,5 @@ struct lake_bounds delta_stats_bounds(const struct lake_schema *schema, size_t i
 int64_t delta_stats_rows(const struct lake_file *file);
 /* Fills a null slot of a STRUCT like `stats_parsed` with the statistics as they stand. What does not fit stays null. */
 void delta_stats_read(const struct lake_file *file, struct arena *arena, struct column *column, uint32_t row);
+/* As in a lake_format. The bounds stay, but may now be those of deleted rows. */
+const char *delta_stats_with_vector(const char *stats, int64_t rows, struct arena *arena);

@@ -2,6 +2,7 @@
 
 #include "connectors/common/formats/parquet/wire.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 #include "core/text/hex.h"
 
 #include <zlib.h>
@@ -9,11 +10,12 @@
 #define MAX_VECTOR_SIZE ((int64_t)256 << 20)
 #define UUID_SIZE 16
 #define UUID_Z85_LENGTH 20
+#define FILE_VERSION 1
+
+static const char alphabet[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
 
 /* Four bytes for each five characters. */
 static bool z85_decode(struct str text, uint8_t *out) {
-    static const char alphabet[] =
-        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
     for (size_t at = 0; at + 5 <= text.length; at += 5) {
         uint64_t word = 0;
         for (size_t i = at; i < at + 5; i++) {
@@ -85,4 +87,22 @@ const struct deleted_rows *delta_vector_load(struct storage *storage, const stru
     AUTO_FREE char *path = name ? storage_path(storage, name) : NULL;
     error_set(err, ERR_DATA, "the deletion vector %s is damaged", path ? path : "in the table's log");
     return NULL;
+}
+
+const char *delta_vectors_begin(struct deletion_vector *first, struct buffer *out, struct arena *arena) {
+    uint32_t uuid[] = {(uint32_t)random_u64(), (uint32_t)random_u64(), (uint32_t)random_u64(), (uint32_t)random_u64()};
+    uuid[1] = (uuid[1] & 0xffff0fff) | 0x4000;     /* The version, */
+    uuid[2] = (uuid[2] & 0x3fffffff) | 0x80000000; /* and the variant. */
+    char *z85 = arena_zalloc(arena, UUID_Z85_LENGTH + 1);
+    for (size_t i = UUID_Z85_LENGTH; i-- > 0; uuid[i / 5] /= 85) z85[i] = alphabet[uuid[i / 5] % 85];
+    buffer_append_char(out, FILE_VERSION);
+    *first = (struct deletion_vector){"u", z85, .offset = 1};
+    return delta_vector_name(first, arena);
+}
+
+void delta_vector_append(struct buffer *out, struct str bitmap) {
+    uint32_t checksum = (uint32_t)crc32_z(0, (const uint8_t *)bitmap.data, bitmap.length);
+    buffer_append(out, &(uint32_t){__builtin_bswap32((uint32_t)bitmap.length)}, sizeof(uint32_t));
+    buffer_append(out, bitmap.data, bitmap.length);
+    buffer_append(out, &(uint32_t){__builtin_bswap32(checksum)}, sizeof(uint32_t));
 }

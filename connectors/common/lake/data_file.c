@@ -87,6 +87,8 @@ bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch) 
     return parquet_claim(data->parquet.reader, stretch);
 }
 
+void lake_data_skip(struct lake_data *data, int64_t row) { parquet_skip_groups(data->parquet.reader, row); }
+
 static void rename_fields(struct column *column, const struct type *type) {
     column->type = type;
     for (size_t i = 0; i < type->field_count; i++) rename_fields(&column->children[i], type->fields[i].type);

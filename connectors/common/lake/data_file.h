@@ -34,6 +34,8 @@ bool lake_data_start(struct lake_data *data, enum lake_images images, const stru
 void lake_data_close(struct lake_data *data);
 
 bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch);
+/* Later claims may leave out rows before `row`. No decode may be under way. */
+void lake_data_skip(struct lake_data *data, int64_t row);
 /*
  * A slot that is not selected is a deleted row, unless rows->failures has a message for it: whoever rewrites the file
  * must then stop. `piece` may be NULL when one thread decodes all stretches in order. As after parquet_decode_part, the

@@ -2,7 +2,6 @@
 
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/key_ranges.h"
-#include "connectors/common/lake/row_ids.h"
 #include "connectors/common/lake/split_merge.h"
 #include "connectors/common/merge/fitting.h"
 #include "connectors/common/merge/staged.h"
@@ -18,22 +17,19 @@
 #define ROUND_BYTES SIZE_MAX
 #endif
 
-static bool prepare(struct lake_merge *merge, bool has_feed, struct str changes, struct error *err) {
+static bool prepare(struct lake_merge *merge, struct str changes, struct error *err) {
     struct arena *arena = merge->arena;
     struct merge_table *table = &merge->table;
-    const struct lake_schema *visible = table->whole.schema;
-    const struct lake_schema *schema = table->whole.schema = lake_with_row_ids(visible, arena);
+    const struct lake_schema *schema = merge->edit.table.schema;
     struct staged_merge staged;
     if (!staged_merge_read(arena, changes, &staged, err)) return false;
     bool *needed = ARENA_ARRAY(arena, bool, schema->type->field_count);
     table->shape = merge_shape_as(arena, &staged.shape, schema->type);
     for (size_t i = 0; i < table->shape.key_count + table->shape.sequence_count; i++)
         needed[merge_compared_column(&table->shape, i)] = true;
-    table->keys_only = table->whole;
+    table->keys_only = merge->edit.table;
     table->keys_only.needed = needed;
-    table->layout = lake_layout_new(schema, false, arena, err);
-    if (table->layout && has_feed) table->feed_layout = lake_layout_new(visible, true, arena, err);
-    return has_feed ? table->feed_layout != NULL : table->layout != NULL;
+    return true;
 }
 
 static struct str name_of(const struct lake_file *file, struct arena *arena) {
@@ -47,18 +43,21 @@ struct candidates {
     struct buffer *files; /* Of struct merge_file. */
 };
 
-static bool consider(void *context, const struct lake_file *file, struct error *err) {
+static void consider(struct candidates *candidates, const struct lake_file *file) {
+    arena_reset(candidates->scratch);
+    if (!key_ranges_admit(candidates->ranges, file, candidates->scratch)) return;
+    struct merge_file candidate = {{*file}};
+    candidate.base.file.stats = NULL;
+    candidate.base.file = lake_file_copy(candidates->arena, candidate.base.file);
+    buffer_append(candidates->files, &candidate, sizeof candidate);
+}
+
+static bool consider_committed(void *context, const struct lake_file *file, struct error *err) {
     struct candidates *candidates = context;
     const struct lake_merge *merge = candidates->merge;
     if (cancel_is_set(merge->table.context->stopping)) return error_cancelled(err);
     arena_reset(candidates->scratch);
-    if (name_index_has(&merge->rewritten, name_of(file, candidates->scratch)) ||
-        !key_ranges_admit(candidates->ranges, file, candidates->scratch))
-        return true;
-    struct merge_file candidate = {*file};
-    candidate.file.stats = NULL;
-    candidate.file = lake_file_copy(candidates->arena, candidate.file);
-    buffer_append(candidates->files, &candidate, sizeof candidate);
+    if (!name_index_has(&merge->with_hits, name_of(file, candidates->scratch))) consider(candidates, file);
     return true;
 }
 
@@ -70,75 +69,63 @@ static const struct str *keys_of(const struct merge_table *table, const struct b
 static bool apply_round(void *context, const struct merge_round *round, struct error *err) {
     struct lake_merge *merge = context;
     const struct merge_table *table = &merge->table;
+    const struct lake_edit *edit = &merge->edit;
     AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
-    const struct batch *changes = lake_conform(arena, round->changes, table->layout->type);
+    const struct batch *changes = lake_conform(arena, round->changes, edit->layout->type);
     const struct str *keys = keys_of(table, changes, scratch);
     FOR_EACH_ROW (row, changes->selection)
         buffer_append(&merge->key_hashes, &(uint64_t){hash_bytes(keys[row])}, sizeof(uint64_t));
 
     AUTO_BUFFER struct buffer listed = {0};
-    struct candidates found = {merge,
-                               key_ranges_new(table->layout->schema, table->whole.zone, changes, table->shape.key,
-                                              table->shape.key_count, arena),
-                               arena, scratch, &listed};
-    if (!table->whole.schema->format->list_files(table->whole.storage, merge->version, consider, &found, err))
+    struct key_ranges *ranges =
+        key_ranges_new(edit->table.schema, edit->table.zone, changes, table->shape.key, table->shape.key_count, arena);
+    struct candidates found = {merge, ranges, arena, scratch, &listed};
+    if (!edit->table.schema->format->list_files(edit->table.storage, edit->version, consider_committed, &found, err))
         return false;
     /* After a refusal there are further rounds. The feed's files have the keys too, but are not the table's rows. */
-    size_t committed_count = listed.length / sizeof(struct merge_file);
-    for (size_t i = 0; i < merge->added.count; i++)
-        if (!merge->added.items[i].holds_changes && !consider(&found, &merge->added.items[i], err)) return false;
+    for (size_t i = 0; i < edit->added.count; i++)
+        if (!edit->added.items[i].holds_changes) consider(&found, &edit->added.items[i]);
 
     struct merge_file *files = (struct merge_file *)listed.data;
     size_t count = listed.length / sizeof *files;
-    bool applied = merge_round_apply(table, round, changes, files, count, &merge->counts, &merge->added, err);
+    bool applied = merge_round_apply(table, round, changes, files, count, &merge->counts, err);
     for (size_t i = 0; i < count; i++) {
         struct merge_file *file = &files[i];
-        if (file->has_keys) name_index_add(&merge->with_keys, name_of(&file->file, arena));
-        if (file->hits.length) name_index_add(&merge->rewritten, name_of(&file->file, arena));
-        if (file->hits.length && i < committed_count) lake_files_add(&merge->removed, &file->file);
+        if (file->has_keys) name_index_add(&merge->with_keys, name_of(&file->base.file, arena));
+        if (file->hits.length) name_index_add(&merge->with_hits, name_of(&file->base.file, arena));
         buffer_free(&file->hits);
     }
     return applied;
-}
-
-/* Deletes the files of one round that a later one, after a refusal, has rewritten. */
-static void drop_interim_files(struct lake_merge *merge) {
-    struct lake_files interim = {.arena = merge->arena};
-    size_t count = 0;
-    for (size_t i = 0; i < merge->added.count; i++) {
-        const struct lake_file *file = &merge->added.items[i];
-        if (name_index_has(&merge->rewritten, name_of(file, merge->arena)))
-            lake_files_add(&interim, file);
-        else
-            merge->added.items[count++] = *file;
-    }
-    merge->added.count = count;
-    lake_discard(merge->table.whole.storage, &interim);
 }
 
 struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t version, bool has_feed,
                                   struct merge_reading changes, struct error *err) {
     struct arena *arena = arena_new();
     struct lake_merge *merge = ARENA_NEW(arena, struct lake_merge);
-    *merge =
-        (struct lake_merge){{arena}, {arena}, {0}, arena, version, {changes.spool->context, *table}, {arena}, {arena}};
+    const struct connector_context *context = changes.spool->context;
+    *merge = (struct lake_merge){
+        .arena = arena, .table = {context, &merge->edit}, .with_hits = {arena}, .with_keys = {arena}};
     /* The feed has no order within a commit, so a key may change only once. */
     bool is_too_large = false;
     changes.is_too_large = &is_too_large;
     changes.round_bytes = ROUND_BYTES;
     changes.table_columns = table->schema->type->field_count;
-    if (!prepare(merge, has_feed, changes.receipt, err) || !merge_read(&changes, apply_round, merge, err) ||
+    if (!lake_edit_start(&merge->edit, table, version, has_feed, context->pool, arena, err) ||
+        !prepare(merge, changes.receipt, err) || !merge_read(&changes, apply_round, merge, err) ||
         (is_too_large && !split_merge_run(merge, changes, err))) {
         lake_merge_free(merge, true);
         return NULL;
     }
-    drop_interim_files(merge);
+    lake_edit_prune(&merge->edit);
+    merge->removed = merge->edit.removed;
+    merge->added = merge->edit.added;
+    merge->written = merge->edit.written;
     return merge;
 }
 
 void lake_merge_free(struct lake_merge *merge, bool discard) {
     if (!merge) return;
-    if (discard) lake_discard(merge->table.whole.storage, &merge->added);
+    if (discard) lake_edit_discard(&merge->edit);
     buffer_free(&merge->key_hashes);
     arena_free(merge->arena);
 }

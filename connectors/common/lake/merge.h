@@ -1,7 +1,7 @@
 /*
- * Merges a batch's changes into one version of a table, by copy on write. Changes that fit in memory are one *merge
- * round*. It picks the files that may hold its keys (key_ranges.c), finds the rows in them, and rewrites the files in
- * which a row changes (merge_round.c). A larger batch goes through split_merge.c. The caller commits the result.
+ * Merges a batch's changes into one version of a table. Changes that fit in memory are one *merge round*. It picks the
+ * files that may hold its keys (key_ranges.c), finds the rows in them (merge_round.c), and replaces those that change
+ * (row_removal.c). A larger batch goes through split_merge.c. The caller commits the result.
  */
 #pragma once
 
@@ -9,14 +9,14 @@
 #include "core/base/name_index.h"
 
 struct lake_merge {
-    struct lake_files removed, added;
+    struct lake_files removed, added, written; /* As in a lake_edit. */
     struct merge_counts counts;
 
     /* The rest is private. */
     struct arena *arena;
-    int64_t version;
+    struct lake_edit edit;
     struct merge_table table;
-    struct name_index rewritten, with_keys; /* Files, by their storage names. The second hold keys of the batch. */
+    struct name_index with_hits, with_keys; /* Files, by their storage names. The second hold keys of the batch. */
     struct buffer key_hashes;               /* Of uint64_t, unless the batch is split. */
     bool is_sorted;
     const struct merge_split *split; /* Or NULL. */

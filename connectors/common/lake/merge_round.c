@@ -3,9 +3,6 @@
 #include "connectors/common/lake/merge_fit.h"
 #include "connectors/common/lake/row_ids.h"
 
-/* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
-#define JOINED_BYTES (INT64_C(4) << 20)
-
 struct merge_hit {
     int64_t row;
     uint32_t change;
@@ -17,9 +14,10 @@ struct round_job {
     const struct merge_round *round;
     const struct batch *changes;
     struct merge_file *files;
+    size_t file_count;
     atomic_bool *matched; /* For each change: a row has its key. */
     atomic_bool *refused; /* Likewise: it has no value for a column that takes no null. */
-    struct lake_bins bins;
+    bool takes_old_rows;  /* They have a part in what is written. */
     struct merge_counts *counts;
 };
 
@@ -33,7 +31,7 @@ struct search {
 /* A NOT NULL column for which the slot has no value, or NULL. */
 static const char *lacking_column(const struct round_job *job, uint32_t slot) {
     const struct merge_shape *shape = &job->round->shape;
-    const struct lake_schema *schema = job->table->layout->schema;
+    const struct lake_schema *schema = job->table->edit->table.schema;
     for (size_t i = 0; job->round->unchanged && i < shape->schema->field_count; i++)
         if (merge_leaves(job->round, slot, i) && schema->type->fields[merge_place_in(schema, shape, i)].not_null)
             return shape->schema->fields[i].name;
@@ -50,6 +48,7 @@ static bool find_hits(void *context, const struct batch *batch, int64_t first_ro
     const uint32_t *changes =
         merge_find(round, arena, columns_at(arena, batch->columns, table->shape.key, table->shape.key_count),
                    batch->selection, batch->size);
+    search->file->base.rows = first_row + batch->size;
     FOR_EACH_ROW (row, batch->selection) {
         if (LIKELY(changes[row] == NO_ROW)) continue;
         search->job->matched[changes[row]] = search->file->has_keys = true;
@@ -68,7 +67,7 @@ static bool search_file(void *context, size_t index, struct lake_files *out, str
     (void)out;
     const struct round_job *job = context;
     struct search search = {job, &job->files[index]};
-    return lake_visit_rows(&job->table->keys_only, &search.file->file, find_hits, &search, err);
+    return lake_visit_rows(&job->table->keys_only, &search.file->base.file, find_hits, &search, err);
 }
 
 /*
@@ -83,6 +82,7 @@ static bool refuse_lacking(const struct round_job *job, struct arena *arena, str
         const char *column = lacking_column(job, merge_values_of(round, change, NULL, 0).slot);
         if (!column) continue;
         job->matched[change] = true;
+        job->table->edit->needs_change_files = true; /* The next round may remove rows. */
         const char *message = arena_printf(arena, "%s, and the table has NOT NULL", merge_no_value_text(arena, column));
         if (!merge_refuse(job->table->context, round, change, message, err)) return false;
     }
@@ -91,28 +91,10 @@ static bool refuse_lacking(const struct round_job *job, struct arena *arena, str
 
 /* Writing */
 
-/* One task. */
-struct output {
-    const struct round_job *job;
-    struct merge_writers writers;
-    const struct lake_file *file;       /* The one that is being rewritten, or NULL for moved rows, */
-    const struct merge_hit *next, *end; /* and its hits that are still ahead. */
-};
-
-static bool put_rows(const struct output *output, const struct batch *rows, struct arena *arena, struct error *err) {
-    return lake_writer_add_rows(output->writers.data, NULL, rows, rows->selection, arena, err);
-}
-
-static bool put_changes(const struct output *output, const struct batch *batch, struct selection rows, const char *type,
-                        struct arena *arena, struct error *err) {
-    if (!output->writers.feed || !rows.count) return true;
-    const struct lake_layout *layout = output->job->table->feed_layout;
-    struct batch *changes = batch_reshape(arena, batch, layout->type);
-    size_t count = layout->schema->type->field_count; /* Without the row ids. */
-    bytes_put(changes->columns, batch->columns, count * sizeof(struct column *));
-    changes->columns[count] = column_new(arena, type_of(TYPE_STRING), batch->size);
-    FOR_EACH_ROW (row, rows) column_set_str(changes->columns[count], row, str_of(type));
-    return lake_writer_add_rows(output->writers.feed, NULL, changes, rows, arena, err);
+static bool put_rows(struct edit_writers writers, const struct batch *rows, const char *change_type,
+                     struct arena *arena, struct error *err) {
+    return lake_writer_add_rows(writers.data, NULL, rows, rows->selection, arena, err) &&
+           edit_writers_add_changes(writers, rows, rows->selection, change_type, arena, err);
 }
 
 /* The shape's `column` in a round with partial changes. `old` is NULL for inserts. */
@@ -144,7 +126,7 @@ static struct batch *rows_of(const struct round_job *job, const struct merge_hit
     for (size_t i = 0; i < schema->field_count; i++) {
         int column = type_find_field(job->round->shape.schema, schema->fields[i].name);
         const struct column *changed = job->changes->columns[i], *stored = old ? old->columns[i] : NULL;
-        if (column < 0 && stored && !lake_is_row_version(job->table->layout->schema, i))
+        if (column < 0 && stored && !lake_is_row_version(job->table->edit->table.schema, i))
             rows->columns[i] = column_gather(arena, stored, old_rows, count);
         else if (column >= 0 && job->round->unchanged)
             rows->columns[i] =
@@ -155,58 +137,46 @@ static struct batch *rows_of(const struct round_job *job, const struct merge_hit
     return rows;
 }
 
-static bool rewrite_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
-                         struct error *err) {
-    struct output *output = context;
-    const struct round_job *job = output->job;
-    size_t room = batch->size * sizeof(uint32_t);
-    uint32_t *kept = arena_alloc(arena, room), *deleted = arena_alloc(arena, room);
-    uint32_t *updated = arena_alloc(arena, room);
-    const struct merge_hit *first = output->next;
-    uint32_t kept_count = 0, deleted_count = 0, updated_count = 0;
-    FOR_EACH_ROW (row, batch->selection) {
-        if (LIKELY(output->next == output->end || output->next->row != first_row + row)) {
-            kept[kept_count++] = row;
-            continue;
-        }
-        if (job->round->deletes[output->next++->change])
-            deleted[deleted_count++] = row;
-        else
-            updated[updated_count++] = row;
-    }
-    job->counts->updated += updated_count;
-    job->counts->deleted += deleted_count;
-    if (!lake_writer_add_rows(output->writers.data, output->file, batch, (struct selection){kept, kept_count}, arena,
-                              err) ||
-        !put_changes(output, batch, (struct selection){deleted, deleted_count}, "delete", arena, err))
-        return false;
-    if (!updated_count) return true;
-    struct merge_hit *updates = arena_alloc(arena, updated_count * sizeof *updates), *next = updates;
-    for (const struct merge_hit *hit = first; hit < output->next; hit++)
-        if (!job->round->deletes[hit->change]) *next++ = *hit;
-    const struct batch *rows = rows_of(job, updates, updated_count, batch, updated, arena);
-    return put_rows(output, rows, arena, err) &&
-           put_changes(output, batch, (struct selection){updated, updated_count}, "update_preimage", arena, err) &&
-           put_changes(output, rows, rows->selection, "update_postimage", arena, err);
+static size_t hit_count(const struct merge_file *file) { return file->hits.length / sizeof(struct merge_hit); }
+static const struct merge_hit *hits_of(const struct merge_file *file) {
+    return (const struct merge_hit *)file->hits.data;
 }
 
-static void start_hits(struct output *output, const struct buffer *hits) {
-    output->next = output->end = (const struct merge_hit *)hits->data;
-    if (hits->length) output->end += hits->length / sizeof(struct merge_hit);
+/* The file's next `count` hits. They are the rows of `old`, which may be NULL unless the job takes old rows. */
+static bool apply_hits(const struct round_job *job, struct edit_writers writers, struct merge_file *file,
+                       uint32_t count, const struct batch *old, struct arena *arena, struct error *err) {
+    const struct merge_hit *hits = hits_of(file) + file->hits_done;
+    struct merge_hit *updates = arena_alloc(arena, count * sizeof *updates);
+    uint32_t *deletes = arena_alloc(arena, count * sizeof *deletes), update_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        deletes[i] = job->round->deletes[hits[i].change];
+        if (!deletes[i]) updates[update_count++] = hits[i];
+    }
+    file->hits_done += count;
+    job->counts->updated += update_count;
+    job->counts->deleted += count - update_count;
+    const struct selection *rows = selection_split(arena, old ? old->selection : (struct selection){0}, deletes, 2);
+    return edit_writers_add_changes(writers, old, rows[true], "delete", arena, err) &&
+           edit_writers_add_changes(writers, old, rows[false], "update_preimage", arena, err) &&
+           put_rows(writers, rows_of(job, updates, update_count, old, rows[false].rows, arena), "update_postimage",
+                    arena, err);
 }
 
-static bool rewrite_bin(struct output *output, struct lake_bin bin, struct error *err) {
-    const struct merge_table *table = output->job->table;
-    for (size_t i = 0; i < bin.count; i++) {
-        output->file = bin.files[i];
-        start_hits(output, &((const struct merge_file *)bin.files[i])->hits);
-        if (!lake_visit_rows(&table->whole, output->file, rewrite_rows, output, err)) return false;
-    }
+static bool mark_hits(void *job, struct losing_file *base, struct row_marks *marks, struct error *err) {
+    (void)job;
+    (void)err;
+    const struct merge_file *file = (const struct merge_file *)base;
+    for (size_t i = 0; i < hit_count(file); i++) row_mark(marks, hits_of(file)[i].row);
     return true;
 }
 
-static bool insert_rows(const struct output *output, struct error *err) {
-    const struct round_job *job = output->job;
+static bool replace_rows(void *job, struct edit_writers writers, struct losing_file *file, const struct batch *batch,
+                         int64_t first_row, struct arena *arena, struct error *err) {
+    (void)first_row;
+    return apply_hits(job, writers, (struct merge_file *)file, batch->selection.count, batch, arena, err);
+}
+
+static bool insert_rows(const struct round_job *job, struct edit_writers writers, struct error *err) {
     struct selection all = job->changes->selection;
     AUTO_ARENA struct arena *arena = arena_new();
     for (uint32_t next = 0; next < all.count; arena_reset(arena)) {
@@ -219,47 +189,35 @@ static bool insert_rows(const struct output *output, struct error *err) {
                 changes[count++] = (struct merge_hit){0, change, merge_values_of(job->round, change, NULL, 0)};
         }
         job->counts->inserted += count;
-        const struct batch *rows = rows_of(job, changes, count, NULL, NULL, arena);
-        if (!put_rows(output, rows, arena, err) || !put_changes(output, rows, rows->selection, "insert", arena, err))
-            return false;
+        if (!put_rows(writers, rows_of(job, changes, count, NULL, NULL, arena), "insert", arena, err)) return false;
     }
     return true;
 }
 
-struct merge_writers merge_writers_new(const struct merge_table *table, struct room room, bool removes_files) {
-    struct storage *storage = table->whole.storage;
-    bool has_feed = table->feed_layout && removes_files;
-    room = room_part(room, 1 + has_feed);
-    return (struct merge_writers){lake_writer_new(storage, table->layout, room),
-                                  has_feed ? lake_writer_new(storage, table->feed_layout, room) : NULL};
-}
-
-bool merge_writers_finish(const struct merge_table *table, struct merge_writers writers, struct lake_files *out,
-                          struct error *err) {
-    return lake_writer_finish(writers.data, table->context->pool, out, err) &&
-           (!writers.feed || lake_writer_finish(writers.feed, table->context->pool, out, err));
-}
-
-void merge_writers_free(struct merge_writers *writers) {
-    lake_writer_free(writers->data);
-    lake_writer_free(writers->feed);
-}
-
-/* A task for each bin, and one for the inserts. */
-static bool write_files(void *context, size_t index, struct lake_files *out, struct error *err) {
+/* Those that take nothing from an old row. */
+static bool add_new_rows(void *context, struct edit_writers writers, struct error *err) {
     const struct round_job *job = context;
-    struct room room = lake_task_room(job->table->whole.storage, job->table->context->pool, job->bins.count + 1);
-    CLEANUP(merge_writers_free) struct merge_writers writers = merge_writers_new(job->table, room, job->bins.count > 0);
-    struct output output = {job, writers};
-    return (index < job->bins.count ? rewrite_bin(&output, job->bins.items[index], err) : insert_rows(&output, err)) &&
-           merge_writers_finish(job->table, writers, out, err);
+    AUTO_ARENA struct arena *arena = arena_new();
+    for (size_t i = 0; !job->takes_old_rows && i < job->file_count; i++)
+        for (size_t left; (left = hit_count(&job->files[i]) - job->files[i].hits_done); arena_reset(arena))
+            if (!apply_hits(job, writers, &job->files[i], (uint32_t)MIN(left, BATCH_ROWS), NULL, arena, err))
+                return false;
+    return insert_rows(job, writers, err);
 }
 
-struct lake_bins merge_bins_of(const struct merge_table *table, const struct lake_file *const *files, size_t count,
-                               struct arena *arena) {
-    struct lake_bins partitions = lake_bins_by_partition(table->layout->schema, files, count, arena), bins = {0};
-    for (size_t i = 0; i < partitions.count; i++) lake_bins_cut(partitions.items[i], JOINED_BYTES, arena, &bins);
-    return bins;
+/* The columns of a replaced row that go into what is written. A rewrite has them all at hand. */
+static const bool *kept_columns(struct round_job *job, struct arena *arena) {
+    const struct lake_edit *edit = job->table->edit;
+    const struct lake_schema *schema = edit->table.schema;
+    job->takes_old_rows = !schema->writes_vectors || edit->feed_layout || job->round->unchanged;
+    if (job->takes_old_rows) return NULL;
+    bool *kept = ARENA_ARRAY(arena, bool, schema->type->field_count);
+    for (size_t i = 0; i < schema->type->field_count; i++) {
+        kept[i] = type_find_field(job->round->shape.schema, schema->type->fields[i].name) < 0 &&
+                  !lake_is_row_version(schema, i);
+        job->takes_old_rows |= kept[i];
+    }
+    return kept;
 }
 
 static struct round_job job_of(const struct merge_table *table, const struct merge_round *round,
@@ -273,20 +231,21 @@ static struct round_job job_of(const struct merge_table *table, const struct mer
 }
 
 bool merge_round_apply(const struct merge_table *table, const struct merge_round *round, const struct batch *changes,
-                       struct merge_file *files, size_t file_count, struct merge_counts *counts, struct lake_files *out,
-                       struct error *err) {
+                       struct merge_file *files, size_t file_count, struct merge_counts *counts, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct round_job job = job_of(table, round, changes, counts, arena);
     job.files = files;
+    job.file_count = file_count;
     if (!lake_run_tasks(table->context->pool, file_count, search_file, &job, NULL, err)) return false;
     if (round->unchanged && !refuse_lacking(&job, arena, err)) return false;
 
     const struct lake_file **hit = NULL;
-    size_t hit_count = 0;
+    size_t count = 0;
     for (size_t i = 0; i < file_count; i++)
-        if (files[i].hits.length) ARENA_PUSH(arena, hit, hit_count, &files[i].file);
-    job.bins = merge_bins_of(table, hit, hit_count, arena);
-    return lake_run_tasks(table->context->pool, job.bins.count + 1, write_files, &job, out, err);
+        if (files[i].hits.length) ARENA_PUSH(arena, hit, count, &files[i].base.file);
+    struct row_removal removal = {&job, mark_hits, .needed = kept_columns(&job, arena), .add = add_new_rows};
+    if (job.takes_old_rows) removal.take = replace_rows;
+    return lake_remove_rows(table->edit, &removal, hit, count, err);
 }
 
 /* Moved rows, as if they were a file */
@@ -311,9 +270,25 @@ static bool visit_moved(const struct round_job *job, const struct row_buckets *m
                             &(struct moved_reading){visit, context}, err);
 }
 
+struct moved_output {
+    struct round_job *job;
+    struct edit_writers writers;
+    struct merge_file *file;
+    const struct row_marks *marks;
+};
+
+static bool rewrite_moved(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                          struct error *err) {
+    const struct moved_output *output = context;
+    struct parted_rows rows = row_marks_part(output->marks, batch->selection, first_row, arena);
+    return lake_writer_add_rows(output->writers.data, NULL, batch, rows.others, arena, err) &&
+           (!rows.marked.count || apply_hits(output->job, output->writers, output->file, rows.marked.count,
+                                             batch_narrow(arena, batch, rows.marked), arena, err));
+}
+
 bool merge_round_apply_to_moved(const struct merge_table *table, const struct merge_round *round,
                                 const struct batch *changes, const struct row_buckets *moved,
-                                struct merge_writers writers, struct lake_writer *inserts, struct merge_counts *counts,
+                                struct edit_writers writers, struct lake_writer *inserts, struct merge_counts *counts,
                                 struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     struct round_job job = job_of(table, round, changes, counts, arena);
@@ -321,8 +296,8 @@ bool merge_round_apply_to_moved(const struct merge_table *table, const struct me
     if (!visit_moved(&job, moved, find_hits, &(struct search){&job, &found}, err) ||
         (round->unchanged && !refuse_lacking(&job, arena, err)))
         return false;
-    struct output output = {&job, writers};
-    start_hits(&output, &found.hits);
-    return visit_moved(&job, moved, rewrite_rows, &output, err) &&
-           insert_rows(&(struct output){&job, {inserts, writers.feed}}, err);
+    AUTO_ROW_MARKS struct row_marks marks = {0};
+    return mark_hits(&job, &found.base, &marks, err) &&
+           visit_moved(&job, moved, rewrite_moved, &(struct moved_output){&job, writers, &found, &marks}, err) &&
+           insert_rows(&job, (struct edit_writers){writers.edit, inserts, writers.feed}, err);
 }

@@ -81,10 +81,17 @@ bool lake_run_tasks(struct pool *pool, size_t count, lake_task *task, void *cont
     return !run.failed;
 }
 
-static bool visit_stretches(struct lake_data *data, const struct cancel *stopping, lake_rows_visitor *visit,
-                            void *context, struct error *err) {
+/* `stretch` is the one before. */
+static bool claim_marked(struct lake_data *data, const struct row_marks *marks, struct parquet_row_range *stretch) {
+    int64_t next = marks ? row_marks_next(marks, stretch->first_row) : 0;
+    if (next > stretch->first_row + BATCH_ROWS) lake_data_skip(data, next);
+    return lake_data_claim(data, stretch);
+}
+
+static bool visit_stretches(struct lake_data *data, const struct row_marks *marks, const struct cancel *stopping,
+                            lake_rows_visitor *visit, void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    for (struct parquet_row_range stretch = {0}; parquet_next_part(&stretch) || lake_data_claim(data, &stretch);
+    for (struct parquet_row_range stretch = {0}; parquet_next_part(&stretch) || claim_marked(data, marks, &stretch);
          arena_reset(arena)) {
         struct parquet_rows rows;
         if (!lake_data_decode_part(data, &stretch, arena, NULL, &rows, err)) return false;
@@ -98,13 +105,22 @@ static bool visit_stretches(struct lake_data *data, const struct cancel *stoppin
     return true;
 }
 
-bool lake_visit_rows(const struct lake_reading *reading, const struct lake_file *file, lake_rows_visitor *visit,
-                     void *context, struct error *err) {
+bool lake_visit_marked(const struct lake_reading *reading, const struct lake_file *file, const struct row_marks *marks,
+                       lake_rows_visitor *visit, void *context, struct error *err) {
     struct lake_data *data = lake_data_fetch(reading, file, err);
     bool visited = data && lake_data_start(data, LAKE_ALL_IMAGES, NULL, err) &&
-                   visit_stretches(data, reading->stopping, visit, context, err);
+                   visit_stretches(data, marks, reading->stopping, visit, context, err);
     lake_data_close(data);
-    if (visited || err->kind != ERR_DATA) return visited;
+    return visited || lake_fail_to_read(err);
+}
+
+bool lake_visit_rows(const struct lake_reading *reading, const struct lake_file *file, lake_rows_visitor *visit,
+                     void *context, struct error *err) {
+    return lake_visit_marked(reading, file, NULL, visit, context, err);
+}
+
+bool lake_fail_to_read(struct error *err) {
+    if (err->kind != ERR_DATA) return false;
     err->kind = ERR_FATAL;
     return error_prefix(err, "a file of the table cannot be read; restore it");
 }

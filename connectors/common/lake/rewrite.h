@@ -3,6 +3,7 @@
 
 #include "connectors/common/lake/data_file.h"
 #include "connectors/common/lake/file_writer.h"
+#include "connectors/common/lake/row_marks.h"
 
 /* Files of one partition. */
 struct lake_bin {
@@ -38,3 +39,8 @@ typedef bool lake_rows_visitor(void *context, const struct batch *batch, int64_t
 /* A row that cannot be read is an ERR_FATAL, since a rewrite would lose it. */
 bool lake_visit_rows(const struct lake_reading *reading, const struct lake_file *file, lake_rows_visitor *visit,
                      void *context, struct error *err);
+/* The same, but it may leave out batches that have none of the marked rows. */
+bool lake_visit_marked(const struct lake_reading *reading, const struct lake_file *file, const struct row_marks *marks,
+                       lake_rows_visitor *visit, void *context, struct error *err);
+/* Makes an ERR_DATA about one of the table's files such an ERR_FATAL. Returns false. */
+bool lake_fail_to_read(struct error *err);

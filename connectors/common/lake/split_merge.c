@@ -13,7 +13,7 @@
 #define BUCKET_BYTES ((size_t)8 << 20)
 
 struct candidate {
-    struct lake_file file;       /* First, so that a bin's pointer to it can be cast back. */
+    struct losing_file base;
     struct overflow_buffer rows; /* Of int64_t, in no order: those that have a key of the batch. */
 };
 
@@ -25,7 +25,6 @@ struct job {
     struct candidate **files;
     size_t file_count;
     struct row_buckets keys, moved; /* Of those files. */
-    struct lake_bins bins;
 };
 
 static struct job job_start(const struct lake_merge *merge) {
@@ -52,7 +51,7 @@ static bool may_hold_keys(const struct job *job, const struct lake_file *file) {
     arena_reset(job->scratch);
     for (size_t i = 0; i < table->shape.key_count; i++) {
         struct lake_bounds bounds =
-            lake_file_bounds(table->whole.schema, table->shape.key[i], file, table->whole.zone, job->scratch);
+            lake_file_bounds(table->keys_only.schema, table->shape.key[i], file, table->keys_only.zone, job->scratch);
         const struct column *ours = job->split->bounds[i], *theirs = bounds.values;
         if (bounds.all_null || (theirs->valid[0] && column_compare(ours, 1, theirs, 0) < 0) ||
             (theirs->valid[1] && column_compare(ours, 0, theirs, 1) > 0))
@@ -65,7 +64,7 @@ static bool consider(void *context, const struct lake_file *file, struct error *
     struct job *job = context;
     if (cancel_is_set(job->table->context->stopping)) return error_cancelled(err);
     if (!may_hold_keys(job, file)) return true;
-    struct candidate candidate = {*lake_file_copy_bare(job->arena, file)};
+    struct candidate candidate = {{*lake_file_copy_bare(job->arena, file)}};
     ARENA_PUSH(job->arena, job->files, job->file_count, arena_copy(job->arena, &candidate, sizeof candidate));
     return true;
 }
@@ -95,6 +94,7 @@ struct key_reading {
 static bool sort_keys(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
                       struct error *err) {
     const struct key_reading *reading = context;
+    reading->job->files[reading->file]->base.rows = first_row + batch->size;
     return sort_rows(reading->job, batch, batch->selection, false, reading->file << ROW_BITS | (uint64_t)first_row,
                      arena, err);
 }
@@ -102,7 +102,7 @@ static bool sort_keys(void *context, const struct batch *batch, int64_t first_ro
 static bool read_keys(void *context, size_t index, struct lake_files *out, struct error *err) {
     (void)out;
     const struct job *job = context;
-    return lake_visit_rows(&job->table->keys_only, &job->files[index]->file, sort_keys,
+    return lake_visit_rows(&job->table->keys_only, &job->files[index]->base.file, sort_keys,
                            &(struct key_reading){job, index}, err);
 }
 
@@ -171,72 +171,42 @@ bool split_merge_has_key_in(const struct lake_merge *merge, const struct lake_fi
 
 /* Moving them */
 
-struct move {
-    const struct job *job;
-    struct lake_writer *writer;
-    const struct lake_file *file;
-    struct buffer *flags; /* A bit for each of its rows, as far as the last that moves. */
-};
-
-static bool flag_rows(void *context, struct str places, struct error *err) {
+static bool mark_places(void *marks, struct str places, struct error *err) {
     (void)err;
-    struct buffer *flags = context;
-    for (size_t i = 0; i < places.length / sizeof(uint64_t); i++) {
-        uint64_t place = ((const uint64_t *)places.data)[i];
-        while (flags->length <= place / 8) buffer_append(flags, &(uint64_t){0}, sizeof(uint64_t));
-        flags->data[place / 8] |= (char)(1 << place % 8);
-    }
+    for (size_t i = 0; i < places.length / sizeof(int64_t); i++) row_mark(marks, ((const int64_t *)places.data)[i]);
     return true;
 }
 
-static bool move_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
-                      struct error *err) {
-    const struct move *move = context;
-    uint32_t *moves = arena_alloc(arena, batch->selection.count * sizeof *moves);
-    FOR_EACH_ROW (row, batch->selection) {
-        uint64_t place = (uint64_t)first_row + row;
-        moves[row_index] = place / 8 < move->flags->length && (uint8_t)move->flags->data[place / 8] >> place % 8 & 1;
-    }
-    const struct selection *rows = selection_split(arena, batch->selection, moves, 2);
-    return lake_writer_add_rows(move->writer, move->file, batch, rows[false], arena, err) &&
-           sort_rows(move->job, batch, rows[true], true, 0, arena, err);
-}
-
-static bool rewrite_bin(void *context, size_t index, struct lake_files *out, struct error *err) {
+static bool mark_rows(void *context, struct losing_file *file, struct row_marks *marks, struct error *err) {
     const struct job *job = context;
-    const struct merge_table *table = job->table;
-    struct room room = lake_task_room(table->whole.storage, table->context->pool, job->bins.count);
-    AUTO_LAKE_WRITER struct lake_writer *writer = lake_writer_new(table->whole.storage, table->layout, room);
-    struct lake_bin bin = job->bins.items[index];
-    for (size_t i = 0; i < bin.count; i++) {
-        AUTO_BUFFER struct buffer flags = {0};
-        if (!overflow_read(job->keys.overflow, &((struct candidate *)bin.files[i])->rows, flag_rows, &flags, err) ||
-            !lake_visit_rows(&table->whole, bin.files[i], move_rows, &(struct move){job, writer, bin.files[i], &flags},
-                             err))
-            return false;
-    }
-    return lake_writer_finish(writer, NULL, out, err);
+    return overflow_read(job->keys.overflow, &((struct candidate *)file)->rows, mark_places, marks, err);
 }
 
-static bool rewrite_files(struct job *job, struct lake_merge *merge, struct error *err) {
+static bool move_rows(void *job, struct edit_writers writers, struct losing_file *file, const struct batch *batch,
+                      int64_t first_row, struct arena *arena, struct error *err) {
+    (void)writers;
+    (void)file;
+    (void)first_row;
+    return sort_rows(job, batch, batch->selection, true, 0, arena, err);
+}
+
+static bool move_out_of_files(struct job *job, struct lake_merge *merge, struct error *err) {
     const struct lake_file **files = NULL;
     size_t count = 0;
     for (size_t i = 0; i < job->file_count; i++) {
-        const struct lake_file *file = &job->files[i]->file;
+        const struct lake_file *file = &job->files[i]->base.file;
         if (!job->files[i]->rows.size) continue;
         ARENA_PUSH(job->arena, files, count, file);
-        lake_files_add(&merge->removed, file);
         name_index_add(&merge->with_keys, str_of(lake_path_decode(job->arena, file->path)));
     }
-    job->bins = merge_bins_of(job->table, files, count, job->arena);
-    return lake_run_tasks(job->table->context->pool, job->bins.count, rewrite_bin, job, &merge->added, err);
+    return lake_remove_rows(&merge->edit, &(struct row_removal){job, mark_rows, move_rows}, files, count, err);
 }
 
 /* Applying the changes */
 
 struct rounds {
     const struct job *job;
-    struct merge_writers writers;
+    struct edit_writers writers;
     struct lake_writer *inserts;
     struct merge_counts *counts;
 };
@@ -246,7 +216,7 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     const struct rounds *rounds = context;
     const struct job *job = rounds->job;
     AUTO_ARENA struct arena *arena = arena_new();
-    const struct batch *changes = lake_conform(arena, round->changes, job->table->layout->type);
+    const struct batch *changes = lake_conform(arena, round->changes, job->table->edit->layout->type);
     bool applied = merge_round_apply_to_moved(job->table, round, changes, &job->moved, rounds->writers, rounds->inserts,
                                               rounds->counts, err);
     row_buckets_clear(&job->moved, round->bucket);
@@ -259,41 +229,38 @@ static bool put_back(void *writer, struct row_record *record, const uint64_t *nu
     return lake_writer_add_rows(writer, NULL, record->rows, record->rows->selection, arena, err);
 }
 
-/* A batch that changes none of the table's rows is an append, which a reader without the feed can follow. */
-static void keep_old_files(struct lake_merge *merge) {
-    lake_discard(merge->table.whole.storage, &merge->added);
-    merge->added.count = merge->removed.count = 0;
-}
-
-static bool finish_rewrite(const struct job *job, struct merge_writers writers, struct lake_files *out,
+static bool finish_rewrite(const struct job *job, struct edit_writers writers, struct lake_files *out,
                            struct error *err) {
     const struct cancel *stopping = job->table->context->stopping;
     /* A bucket has had no round if all its changes lost against the checkpoint's history. */
     for (size_t bucket = 0; bucket < job->split->count; bucket++)
         if (!row_buckets_read(&job->moved, bucket, stopping, put_back, writers.data, err)) return false;
-    return merge_writers_finish(job->table, writers, out, err);
+    return edit_writers_finish(writers, out, err);
 }
 
 static bool apply_changes(const struct job *job, struct lake_merge *merge, const struct merge_reading *changes,
                           struct error *err) {
-    const struct merge_table *table = job->table;
-    struct room room = room_part(lake_task_room(table->whole.storage, NULL, 1), merge->removed.count ? 2 : 1);
-    CLEANUP(merge_writers_free) struct merge_writers writers = merge_writers_new(table, room, merge->removed.count > 0);
-    AUTO_LAKE_WRITER struct lake_writer *inserts = lake_writer_new(table->whole.storage, table->layout, room);
+    struct lake_edit *edit = &merge->edit;
+    struct room room = room_part(lake_task_room(edit->table.storage, NULL, 1), edit->removed.count ? 2 : 1);
+    AUTO_EDIT_WRITERS struct edit_writers writers = edit_writers_new(edit, room);
+    AUTO_LAKE_WRITER struct lake_writer *inserts = lake_writer_new(edit->table.storage, edit->layout, room);
     if (!merge_read(changes, apply_round, &(struct rounds){job, writers, inserts, &merge->counts}, err)) return false;
-    if (!merge->counts.updated && !merge->counts.deleted)
-        keep_old_files(merge);
-    else if (!finish_rewrite(job, writers, &merge->added, err))
-        return false;
-    return lake_writer_finish(inserts, table->context->pool, &merge->added, err);
+    /* A batch that changes none of the table's rows is an append, which a reader without the feed can follow. */
+    bool only_appends = !merge->counts.updated && !merge->counts.deleted;
+    if (only_appends) lake_edit_discard(edit);
+    struct lake_files out = {job->arena};
+    bool finished =
+        (only_appends || finish_rewrite(job, writers, &out, err)) && lake_writer_finish(inserts, edit->pool, &out, err);
+    lake_edit_add(edit, &out);
+    return finished;
 }
 
 bool split_merge_run(struct lake_merge *merge, struct merge_reading changes, struct error *err) {
-    const struct lake_reading *table = &merge->table.whole;
+    const struct lake_reading *table = &merge->edit.table;
     changes.round_bytes = MIN(changes.round_bytes, BUCKET_BYTES);
     changes.split = merge->split = merge_split_new(&changes, merge->arena, err);
     if (!merge->split) return false;
     CLEANUP(job_end) struct job job = job_start(merge);
-    return table->schema->format->list_files(table->storage, merge->version, consider, &job, err) &&
-           find_rows(&job, err) && rewrite_files(&job, merge, err) && apply_changes(&job, merge, &changes, err);
+    return table->schema->format->list_files(table->storage, merge->edit.version, consider, &job, err) &&
+           find_rows(&job, err) && move_out_of_files(&job, merge, err) && apply_changes(&job, merge, &changes, err);
 }

@@ -121,4 +121,13 @@ struct lake_format {
     /* The `stats` of a new file. */
     const char *(*stats_text)(const struct parquet_written_file *file, const struct lake_schema *schema,
                               struct arena *arena);
+    /* Those of a file of so many `rows` once it has a new deletion vector. `stats` may be NULL. */
+    const char *(*stats_with_vector)(const char *stats, int64_t rows, struct arena *arena);
+    /* The storage name of a new file of vectors. Its first bytes go to `out`, and `first` says where a vector follows.
+     */
+    const char *(*begin_vectors)(struct deletion_vector *first, struct buffer *out, struct arena *arena);
+    /* Appends a bitmap of deleted_rows_write as such a file holds it. */
+    void (*append_vector)(struct buffer *out, struct str bitmap);
+    /* The storage name of a vector's file; NULL if it has none. */
+    const char *(*vector_name)(const struct deletion_vector *vector, struct arena *arena);
 };

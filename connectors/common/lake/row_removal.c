@@ -1,0 +1,176 @@
+#include "connectors/common/lake/row_removal.h"
+
+#include "connectors/common/lake/deleted_rows.h"
+#include "connectors/common/lake/vector_writer.h"
+#include "core/base/name_index.h"
+#include "core/os/mutex.h"
+
+/* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
+#define JOINED_BYTES (INT64_C(4) << 20)
+
+struct job {
+    struct lake_edit *edit;
+    const struct row_removal *removal;
+    const struct lake_file *const *files;
+    size_t count;
+    struct arena *arena;
+
+    struct lake_bins bins; /* Without vectors. */
+
+    /* With vectors. The new rows are few, so all tasks write them to the same files. */
+    struct edit_writers writers;
+    pthread_mutex_t writing;
+    struct vector_writer vectors;
+    struct name_index paths; /* Numbered as `files`, and likewise: */
+    const char **stats;
+};
+
+/* Of one file. */
+struct pass {
+    struct job *job;
+    struct edit_writers writers;
+    struct losing_file *file;
+    const struct row_marks *marks;
+};
+
+static bool loses_all(const struct losing_file *file, const struct row_marks *marks) {
+    return marks->count + (file->file.vector.storage_type ? file->file.vector.cardinality : 0) == file->rows;
+}
+
+static bool hand_over(const struct pass *pass, const struct batch *batch, struct selection rows, int64_t first_row,
+                      struct arena *arena, struct error *err) {
+    const struct row_removal *removal = pass->job->removal;
+    return !removal->take || !rows.count ||
+           removal->take(removal->context, pass->writers, pass->file, batch_narrow(arena, batch, rows), first_row,
+                         arena, err);
+}
+
+/* By copying */
+
+static bool copy_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                      struct error *err) {
+    const struct pass *pass = context;
+    struct parted_rows rows = row_marks_part(pass->marks, batch->selection, first_row, arena);
+    return lake_writer_add_rows(pass->writers.data, &pass->file->file, batch, rows.others, arena, err) &&
+           hand_over(pass, batch, rows.marked, first_row, arena, err);
+}
+
+static bool copy_file(struct job *job, struct edit_writers writers, struct losing_file *file, struct error *err) {
+    const struct row_removal *removal = job->removal;
+    AUTO_ROW_MARKS struct row_marks marks = {0};
+    return removal->mark(removal->context, file, &marks, err) &&
+           ((!removal->take && loses_all(file, &marks)) ||
+            lake_visit_rows(&job->edit->table, &file->file, copy_rows, &(struct pass){job, writers, file, &marks},
+                            err));
+}
+
+/* A task for each bin, and one for the further rows. */
+static bool copy_bin(void *context, size_t index, struct lake_files *out, struct error *err) {
+    struct job *job = context;
+    const struct lake_edit *edit = job->edit;
+    struct room room = lake_task_room(edit->table.storage, edit->pool, job->bins.count + !!job->removal->add);
+    AUTO_EDIT_WRITERS struct edit_writers writers = edit_writers_new(edit, room);
+    if (index == job->bins.count && !job->removal->add(job->removal->context, writers, err)) return false;
+    for (size_t i = 0; index < job->bins.count && i < job->bins.items[index].count; i++)
+        if (!copy_file(job, writers, (struct losing_file *)job->bins.items[index].files[i], err)) return false;
+    return edit_writers_finish(writers, out, err);
+}
+
+static bool copy_files(struct job *job, struct lake_files *out, struct error *err) {
+    struct lake_bins partitions = lake_bins_by_partition(job->edit->table.schema, job->files, job->count, job->arena);
+    for (size_t i = 0; i < partitions.count; i++)
+        lake_bins_cut(partitions.items[i], JOINED_BYTES, job->arena, &job->bins);
+    return lake_run_tasks(job->edit->pool, job->bins.count + !!job->removal->add, copy_bin, job, out, err);
+}
+
+/* By deletion vectors */
+
+static bool note_stats(void *context, const struct lake_file *file, struct error *err) {
+    struct job *job = context;
+    struct str path = str_of(file->path);
+    if (file->stats && name_index_has(&job->paths, path))
+        job->stats[name_index_add(&job->paths, path)] = arena_strdup(job->arena, file->stats);
+    return storage_keep_going(job->edit->table.storage, err);
+}
+
+/* Statistics are most of a list of files, so the log is read again for those of the few that lose rows. */
+static bool recall_stats(struct job *job, struct error *err) {
+    const struct lake_edit *edit = job->edit;
+    job->stats = ARENA_ARRAY(job->arena, const char *, job->count);
+    for (size_t i = 0; i < job->count; i++)
+        if (name_index_add(&job->paths, str_of(job->files[i]->path)) != i)
+            return error_set(err, ERR_FATAL, "the table's log is damaged: it lists %s twice", job->files[i]->path);
+    for (size_t i = 0; i < edit->added.count; i++)
+        if (!note_stats(job, &edit->added.items[i], err)) return false;
+    return !job->count ||
+           edit->table.schema->format->list_files(edit->table.storage, edit->version, note_stats, job, err);
+}
+
+static bool hand_over_in_turn(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                              struct error *err) {
+    const struct pass *pass = context;
+    struct selection rows = row_marks_part(pass->marks, batch->selection, first_row, arena).marked;
+    pthread_mutex_lock(&pass->job->writing);
+    bool taken = hand_over(pass, batch, rows, first_row, arena, err);
+    pthread_mutex_unlock(&pass->job->writing);
+    lake_writer_help(pass->writers.data);
+    if (pass->writers.feed) lake_writer_help(pass->writers.feed);
+    return taken;
+}
+
+static bool mark_deleted_rows(const struct lake_reading *table, const struct losing_file *file, struct row_marks *marks,
+                              struct error *err) {
+    if (!file->file.vector.storage_type) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct deleted_rows *rows =
+        table->schema->format->load_vector(table->storage, &file->file.vector, arena, err);
+    if (rows) deleted_rows_mark(rows, file->rows, marks);
+    return rows || lake_fail_to_read(err);
+}
+
+static bool mark_file(void *context, size_t index, struct lake_files *out, struct error *err) {
+    struct job *job = context;
+    const struct row_removal *removal = job->removal;
+    struct losing_file *file = (struct losing_file *)job->files[index];
+    struct lake_reading reading = job->edit->table;
+    reading.needed = removal->needed;
+    AUTO_ROW_MARKS struct row_marks marks = {0};
+    if (!removal->mark(removal->context, file, &marks, err) ||
+        (removal->take && !lake_visit_marked(&reading, &file->file, &marks, hand_over_in_turn,
+                                             &(struct pass){job, job->writers, file, &marks}, err)))
+        return false;
+    if (loses_all(file, &marks)) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct lake_file entry = file->file;
+    entry.stats = reading.schema->format->stats_with_vector(job->stats[index], file->rows, arena);
+    if (!mark_deleted_rows(&reading, file, &marks, err) ||
+        !vector_writer_add(&job->vectors, &marks, &entry.vector, err))
+        return false;
+    lake_files_add(out, &entry);
+    return true;
+}
+
+static bool mark_files(struct job *job, struct lake_files *out, struct error *err) {
+    struct lake_edit *edit = job->edit;
+    const struct row_removal *removal = job->removal;
+    job->writers = edit_writers_new(edit, lake_task_room(edit->table.storage, NULL, 1));
+    job->vectors = vector_writer_of(edit->table.storage, edit->table.schema->format, &edit->written);
+    bool marked = recall_stats(job, err) && lake_run_tasks(edit->pool, job->count, mark_file, job, out, err) &&
+                  (!removal->add || removal->add(removal->context, job->writers, err)) &&
+                  edit_writers_finish(job->writers, out, err) && vector_writer_finish(&job->vectors, err);
+    vector_writer_close(&job->vectors);
+    edit_writers_free(&job->writers);
+    return marked;
+}
+
+bool lake_remove_rows(struct lake_edit *edit, const struct row_removal *removal, const struct lake_file *const *files,
+                      size_t count, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct job job = {edit, removal, files, count, arena, .writing = PTHREAD_MUTEX_INITIALIZER, .paths = {arena}};
+    struct lake_files out = {arena};
+    edit->needs_change_files |= count > 0;
+    bool removed = edit->table.schema->writes_vectors ? mark_files(&job, &out, err) : copy_files(&job, &out, err);
+    lake_edit_remove(edit, files, count);
+    lake_edit_add(edit, &out);
+    return removed;
+}
