@@ -23,7 +23,7 @@ const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool
     struct field *fields = ARENA_ARRAY(arena, struct field, count + 1);
     bool *written = ARENA_ARRAY(arena, bool, count + 1);
     struct lake_layout *layout = ARENA_NEW(arena, struct lake_layout);
-    *layout = (struct lake_layout){.schema = schema, .holds_changes = holds_changes};
+    *layout = (struct lake_layout){.schema = schema, .holds_changes = holds_changes, .file_bytes = LAKE_FILE_BYTES};
     layout->checks_rows = lake_forbids_nulls(schema->type);
     for (size_t i = 0; i < count; i++) {
         fields[i] = schema->type->fields[i];
@@ -231,7 +231,7 @@ bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part
         size_t known = writer->partitions.count, number = name_index_add(&writer->partitions, key);
         if (number == known)
             ARENA_PUSH(writer->arena, writer->current, known, open_file(writer, share->values));
-        else if (writer->current[number]->draft->size >= LAKE_FILE_BYTES)
+        else if (writer->current[number]->draft->size >= writer->layout->file_bytes)
             writer->current[number] = open_file(writer, share->values);
         if (!parquet_append(writer->parquet, writer->current[number]->draft, share->slab, err)) return false;
     }

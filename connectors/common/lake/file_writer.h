@@ -7,7 +7,7 @@
 #include "connectors/common/formats/parquet/writer.h"
 #include "connectors/common/lake/table.h"
 
-/* A file that has grown to this size takes no more rows. */
+/* The usual size of a full file. */
 #define LAKE_FILE_BYTES (INT64_C(128) << 20)
 
 /* How rows are stored. Read-only, so that any number of threads may use it. */
@@ -16,7 +16,8 @@ struct lake_layout {
     const struct type *type; /* Of the batches: the table's, and for changes then `_change_type`. */
     bool holds_changes;      /* The files are for the change feed. */
     const struct parquet_layout *parquet;
-    bool checks_rows; /* lake_row_fault can find something. */
+    int64_t file_bytes; /* A file that has grown to this size takes no more rows. */
+    bool checks_rows;   /* lake_row_fault can find something. */
 };
 
 /* It keeps a view of `schema`. NULL, with an ERR_FATAL, when Parquet cannot hold the columns. */
