@@ -160,12 +160,13 @@ static void abandon_merge(struct pending_batch *batch) {
     batch->merge = NULL;
 }
 
-/* Whether what other writers have committed makes the merge's result void. */
+/* Whether what other writers have committed makes the merge's result void. An `add` may replace a file's entry. */
 static bool has_conflict(struct lake_merge *merge, const struct delta_actions *concurrent) {
     const struct delta_action *end = concurrent->items + concurrent->count;
     for (const struct delta_action *action = concurrent->items; action < end; action++)
         if (action->kind == DELTA_METADATA || action->kind == DELTA_PROTOCOL ||
-            (action->kind == DELTA_REMOVE && lake_merge_conflicts_with_removal(merge, &action->file)))
+            ((action->kind == DELTA_REMOVE || action->kind == DELTA_ADD) &&
+             lake_merge_conflicts_with_removal(merge, &action->file)))
             return true;
     /* A file that changes no data has its rows from removed ones, which hold none of the merge's keys. */
     for (const struct delta_action *action = concurrent->items; action < end; action++)
