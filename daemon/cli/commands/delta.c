@@ -3,6 +3,8 @@
 #include "daemon/cli/delta/task.h"
 #include "daemon/service/owner.h"
 
+#include <stdlib.h>
+
 /* Each is in delta/NAME.c. */
 extern const struct delta_task delta_history_task, delta_optimize_task, delta_vacuum_task;
 
@@ -39,9 +41,18 @@ static enum exit_status read_flags(const struct delta_task *task, struct delta_r
     return arguments_count(request->arguments, DELTA_FLAG_LIMIT, INT64_MAX, &request->limit) ? EXIT_OK : EXIT_USAGE;
 }
 
+/* For what does not fit in memory. /tmp may be memory itself. */
+static const char *temporary_folder(const struct storage_place *place) {
+    const char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : place->capabilities & STORE_POSIX ? place->root : "/var/tmp";
+}
+
 static bool open_table(struct delta_request *request, struct error *err) {
     request->storage = storage_open(&request->place, NULL, err);
-    request->snapshot = request->storage ? delta_snapshot_load(request->storage, DELTA_LATEST, err) : NULL;
+    if (!request->storage) return false;
+    const char *beside = arena_printf(request->arena, "%s/_weir", temporary_folder(&request->place));
+    storage_set_room(request->storage, (struct room){.beside = beside});
+    request->snapshot = delta_snapshot_load(request->storage, DELTA_LATEST, err);
     return request->snapshot &&
            (request->snapshot->version >= 0 ||
             error_set(err, ERR_FATAL, "%s is no Delta table: it has no commit in " DELTA_LOG_FOLDER,
@@ -81,7 +92,7 @@ const struct command delta_command = {
             [DELTA_FLAG_TO] = {"to", "VERSION", "restore: the version, or the time, to go back to"},
             [DELTA_FLAG_TIME_ZONE] = {"time-zone", "ZONE", "delete, restore: of times that name none (default: UTC)"},
             [DELTA_FLAG_ZORDER_BY] = {"zorder-by", "COLUMNS",
-                                      "optimize: put rows that are close in these columns together"},
+                                      "optimize: put rows that are close in these columns together", .once = true},
             [DELTA_FLAG_RETAIN] = {"retain", "DURATION",
                                    "vacuum: keep versions this long (default: the table's, 7 days)"},
             [DELTA_FLAG_DRY_RUN] = {"dry-run", NULL, "vacuum: only list the files"},
