@@ -5,6 +5,7 @@
 #pragma once
 
 #include "connectors/common/formats/parquet/codec.h"
+#include "connectors/common/lake/rules.h"
 #include "connectors/common/storage/storage.h"
 #include "core/data/batch.h"
 
@@ -94,6 +95,7 @@ struct lake_schema {
     bool writes_vectors; /* Rows are removed by deletion vectors. */
     /* Where a rewritten row stores its id and its commit version. NULL unless those must survive a rewrite. */
     const char *row_id_name, *row_version_name;
+    struct lake_rules rules;
     const char *writer_rule; /* NULL, or a rule that weir cannot keep as a writer: "an invariant on column 'a'". */
 };
 
