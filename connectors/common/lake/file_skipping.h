@@ -1,0 +1,21 @@
+/* Whether a condition can hold for some row of a file, by the file's partition values and statistics. */
+#pragma once
+
+#include "connectors/common/lake/table.h"
+#include "engine/expr/expr.h"
+
+/* A deterministic BOOLEAN over a table's columns. */
+struct lake_condition {
+    const struct expr *expr;
+    int64_t clock_us;
+};
+
+/* If so, it has one value for all rows of a file. */
+bool lake_reads_only_partitions(const struct lake_schema *schema, const struct expr *expr, struct arena *scratch);
+
+enum lake_matches { LAKE_NO_ROW_MATCHES, LAKE_ROWS_MAY_MATCH, LAKE_ALL_ROWS_MATCH };
+
+/* `zone` is as for lake_partition_read. */
+enum lake_matches lake_file_matches(const struct lake_schema *schema, const struct time_zone *zone,
+                                    struct lake_condition condition, const struct lake_file *file,
+                                    struct arena *scratch);

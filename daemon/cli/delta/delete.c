@@ -1,0 +1,27 @@
+#include "connectors/delta/write/deletion.h"
+#include "daemon/cli/cpus.h"
+#include "daemon/cli/delta/task.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static bool delete_rows(struct delta_request *request, struct error *err) {
+    const char *const *values = request->arguments->values;
+    const char *zone = values[DELTA_FLAG_TIME_ZONE];
+    struct delta_deletion deletion = {values[DELTA_FLAG_WHERE],
+                                      zone ? time_zone_require(str_of(zone), ERR_CONFIG, err) : time_zone_utc()};
+    if (!deletion.zone) return false;
+    deletion.pool = pool_new(usable_cpus());
+    bool deleted = delta_delete(request->snapshot, &deletion, err);
+    pool_free(deletion.pool);
+    if (deleted && deletion.has_committed)
+        printf("Deleted %" PRId64 " row%s, as version %" PRId64 ".\n", deletion.rows_deleted,
+               deletion.rows_deleted == 1 ? "" : "s", request->snapshot->version);
+    else if (deleted)
+        puts("Nothing was changed: no row matches.");
+    return deleted;
+}
+
+const struct delta_task delta_delete_task = {"delete", delete_rows,
+                                             .takes = 1U << DELTA_FLAG_WHERE | 1U << DELTA_FLAG_TIME_ZONE,
+                                             .needs = 1U << DELTA_FLAG_WHERE};
