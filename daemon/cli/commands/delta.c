@@ -6,9 +6,10 @@
 #include <stdlib.h>
 
 /* Each is in delta/NAME.c. */
-extern const struct delta_task delta_history_task, delta_optimize_task, delta_vacuum_task;
+extern const struct delta_task delta_delete_task, delta_history_task, delta_optimize_task, delta_vacuum_task;
 
-static const struct delta_task *const tasks[] = {&delta_history_task, &delta_optimize_task, &delta_vacuum_task};
+static const struct delta_task *const tasks[] = {&delta_delete_task, &delta_history_task, &delta_optimize_task,
+                                                 &delta_vacuum_task};
 
 /* NULL after a usage error. */
 static const struct delta_task *find_task(const struct arguments *arguments) {
@@ -17,7 +18,8 @@ static const struct delta_task *find_task(const struct arguments *arguments) {
         if (strcmp(tasks[i]->name, suggestion.wanted) == 0) return tasks[i];
         suggestion_offer(&suggestion, tasks[i]->name);
     }
-    usage_error(arguments->command, "say what to do: optimize, vacuum or history%s", suggestion_hint(&suggestion));
+    usage_error(arguments->command, "say what to do: delete, optimize, vacuum or history%s",
+                suggestion_hint(&suggestion));
     return NULL;
 }
 
@@ -77,10 +79,13 @@ static enum exit_status delta(const struct arguments *arguments) {
 
 const struct command delta_command = {
     .name = "delta",
-    .operands = "optimize|vacuum|history TABLE",
+    .operands = "delete|optimize|vacuum|history TABLE",
     .summary = "look after a Delta table",
-    .details = "optimize joins each partition's small files, vacuum deletes the files that only expired versions\n"
-               "need, and history lists the commits, newest first. TABLE is a folder"
+    .details = "delete removes the rows for which --where is true.\n"
+               "optimize joins small files, drops deleted rows from files, and clusters a clustered table.\n"
+               "vacuum deletes the files that only expired versions need.\n"
+               "history lists the commits, newest first.\n"
+               "TABLE is a folder"
 #define STORE(name, heading, form) " or " form
 #include "connectors/common/storage/list.def"
 #undef STORE
