@@ -102,6 +102,18 @@ static bool is_in_use(const struct feature *feature, const struct delta_metadata
     return feature->used_by && metadata->schema && strstr(metadata->schema, feature->used_by);
 }
 
+/* A manifest's readers see whole files under their own column names. Spark refuses the same. */
+static bool check_manifests(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
+                            struct error *err) {
+    const char *mode = string_map_get(metadata->configuration, "delta.columnMapping.mode");
+    bool is_mapped = mode && strcasecmp(mode, "none") != 0 && delta_has_feature(protocol, "columnMapping");
+    if (!delta_property_flag(metadata, DELTA_MANIFESTS, false) ||
+        (!is_mapped && !delta_property_flag(metadata, "delta.enableDeletionVectors", false)))
+        return true;
+    return error_set(err, ERR_FATAL, "a table with %s cannot have manifests; set " DELTA_MANIFESTS " to false",
+                     is_mapped ? "column mapping" : "deletion vectors");
+}
+
 bool delta_check_definition(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
                             struct error *err) {
     if (protocol->writer_version > DELTA_FEATURES_WRITER)
@@ -117,7 +129,7 @@ bool delta_check_definition(const struct delta_protocol *protocol, const struct 
                              "table",
                              name, feature->remedy);
     }
-    return true;
+    return check_manifests(protocol, metadata, err);
 }
 
 bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err) {

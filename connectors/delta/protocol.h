@@ -23,6 +23,8 @@ bool delta_check_definition(const struct delta_protocol *protocol, const struct 
 #define DELTA_TIMES_SINCE_MS "delta.inCommitTimestampEnablementTimestamp"
 bool delta_has_in_commit_times(const struct delta_protocol *protocol, const struct delta_metadata *metadata);
 
+#define DELTA_MANIFESTS "delta.compatibility.symlinkFormatManifest.enabled"
+
 #define DELTA_CHANGE_FEED "delta.enableChangeDataFeed"
 /* A change feed adds LAKE_CHANGE_TYPE and these after the table's own columns. */
 #define DELTA_COMMIT_VERSION "_commit_version"

@@ -9,3 +9,7 @@ bool hadoop_checksum_remove(struct storage *storage, const char *name, struct er
     AUTO_FREE char *checksum = mem_printf("%.*s.%s.crc", (int)(last - name), name, last);
     return storage_remove(storage, checksum, err);
 }
+
+bool hadoop_file_remove(struct storage *storage, const char *name, struct error *err) {
+    return hadoop_checksum_remove(storage, name, err) && storage_remove(storage, name, err);
+}

@@ -3,5 +3,7 @@
 
 #include "connectors/common/storage/storage.h"
 
-/* Before a file that Spark may have written is replaced or deleted. */
+/* Before a file that Spark may have written is replaced. */
 bool hadoop_checksum_remove(struct storage *storage, const char *name, struct error *err);
+/* Deletes a file with its checksum. */
+bool hadoop_file_remove(struct storage *storage, const char *name, struct error *err);

@@ -56,10 +56,6 @@ static bool note_checkpoint(void *context, const struct storage_entry *entry, st
     return true;
 }
 
-static bool remove_file(struct storage *storage, const char *name, struct error *err) {
-    return hadoop_checksum_remove(storage, name, err) && storage_remove(storage, name, err);
-}
-
 static bool remove_if_before_base(void *context, const struct storage_entry *entry, struct error *err) {
     struct cleaning *cleaning = context;
     struct delta_log_file file;
@@ -67,7 +63,7 @@ static bool remove_if_before_base(void *context, const struct storage_entry *ent
     bool is_compacted = strstr(file.name, ".compacted.json") != NULL; /* Its version is the first that it covers. */
     if (file.version - is_compacted >= cleaning->base) return true;
     cleaning->frees_sidecars |= file.kind == DELTA_LOG_CHECKPOINT && !strstr(file.name, ".checkpoint.parquet");
-    return remove_file(cleaning->storage, entry->name, err);
+    return hadoop_file_remove(cleaning->storage, entry->name, err);
 }
 
 static bool walk(struct cleaning *cleaning, bool (*visit)(void *, const struct storage_entry *, struct error *),
@@ -95,7 +91,7 @@ static bool remove_if_unneeded(void *context, const struct storage_entry *entry,
     const struct cleaning *cleaning = context;
     const char *name = path_name(entry->name);
     return name[0] == '.' || entry->modified_us / US_PER_MS >= (cleaning->now_ms / DAY_MS - 1) * DAY_MS ||
-           name_index_has(&cleaning->sidecars, str_of(name)) || remove_file(cleaning->storage, entry->name, err);
+           name_index_has(&cleaning->sidecars, str_of(name)) || hadoop_file_remove(cleaning->storage, entry->name, err);
 }
 
 static bool clean_sidecars(struct cleaning *cleaning, struct error *err) {
@@ -123,7 +119,7 @@ bool delta_log_clean(const struct delta_snapshot *snapshot, const struct cancel 
     for (int64_t version = cleaning.oldest; version < cleaning.base; version++) {
         if (cancel_is_set(stopping)) return error_cancelled(err);
         AUTO_FREE char *name = mem_printf(DELTA_COMMIT_NAME, version);
-        if (!remove_file(cleaning.storage, name, err)) return false;
+        if (!hadoop_file_remove(cleaning.storage, name, err)) return false;
         CRASH_POINT("delta_log_entry_removed");
     }
     return walk(&cleaning, remove_if_before_base, err) && (!cleaning.frees_sidecars || clean_sidecars(&cleaning, err));

@@ -4,6 +4,8 @@
 #include "connectors/delta/stats.h"
 #include "connectors/delta/write/action_text.h"
 #include "connectors/delta/write/commit_stamps.h"
+#include "connectors/delta/write/manifest.h"
+#include "core/base/crash_point.h"
 #include "core/base/memory.h"
 
 #define MAX_LOSSES 100
@@ -39,7 +41,7 @@ static const char *describe(const struct commit_draft *draft, const struct delta
     for (size_t i = 0; i < actions->count; i++) {
         const struct delta_action *action = &actions->items[i];
         counts[action->kind]++;
-        if (action->kind != DELTA_ADD) continue;
+        if (action->kind != DELTA_ADD || action->file.vector.storage_type) continue; /* Such a file is not new. */
         rows += MAX(delta_stats_rows(&action->file), 0);
         bytes += action->file.size;
     }
@@ -97,8 +99,10 @@ bool delta_commit_try(struct delta_snapshot *snapshot, const struct delta_operat
     AUTO_BUFFER struct buffer text = {0};
     for (size_t i = 0; i < commit.count; i++) delta_action_append(&text, &commit.actions[i]);
     const char *name = arena_printf(arena, DELTA_COMMIT_NAME, commit.version);
-    return storage_put_new(snapshot->storage, name, buffer_str(&text), won, err) &&
-           (!*won || delta_snapshot_apply(snapshot, &commit, err));
+    if (!storage_put_new(snapshot->storage, name, buffer_str(&text), won, err)) return false;
+    if (!*won) return true;
+    CRASH_POINT("delta_log_written");
+    return delta_snapshot_apply(snapshot, &commit, err) && delta_manifest_update(snapshot, err);
 }
 
 bool delta_back_off(struct delta_retries *retries, struct error *err) {
