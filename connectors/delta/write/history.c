@@ -5,9 +5,10 @@
 static struct delta_event event_of(const struct delta_log_file *file, const struct delta_commit *commit,
                                    struct arena *arena) {
     struct delta_commit_info info = delta_commit_info(commit, arena);
-    int64_t stated_us = info.in_commit_time_us >= 0 ? info.in_commit_time_us : info.time_us;
-    struct delta_event event = {file->version, stated_us >= 0 ? stated_us : file->modified_us, info.operation,
-                                info.engine};
+    /* The time by which a restore, a source and Spark find a version. A commit's own `timestamp` is a little earlier.
+     */
+    struct delta_event event = {file->version, info.in_commit_time_us >= 0 ? info.in_commit_time_us : file->modified_us,
+                                info.operation, info.engine};
     for (size_t i = 0; i < commit->count; i++) {
         event.files_added += commit->actions[i].kind == DELTA_ADD;
         event.files_removed += commit->actions[i].kind == DELTA_REMOVE;
