@@ -25,3 +25,11 @@ static inline int64_t json_member_count(struct arena *arena, struct str object, 
     int64_t count;
     return int64_parse(json_member(arena, object, name), &count) && count >= 0 ? count : -1;
 }
+
+/* NULL when it is missing, or no string. */
+static inline const char *json_member_text(struct arena *arena, struct str object, const char *name) {
+    struct str value = json_member(arena, object, name);
+    if (!json_is(value, JSON_STRING)) return NULL;
+    struct str text = json_string_text(arena, value);
+    return arena_strndup(arena, text.data, text.length);
+}

@@ -210,11 +210,6 @@ const struct delta_action *delta_commit_find(const struct delta_commit *commit, 
     return NULL;
 }
 
-static const char *text_member(struct str object, const char *name, struct arena *arena) {
-    struct str value = json_member(arena, object, name);
-    return json_is(value, JSON_STRING) ? arena_printf(arena, "%.*s", STR_ARGS(json_string_text(arena, value))) : NULL;
-}
-
 static int64_t time_member_us(struct str object, const char *name, struct arena *arena) {
     int64_t ms = json_member_count(arena, object, name);
     return ms >= 0 && ms < INT64_MAX / US_PER_MS ? ms * US_PER_MS : -1;
@@ -226,12 +221,13 @@ struct delta_commit_info delta_commit_info(const struct delta_commit *commit, st
     struct str json = {0};
     if (action) json_parse(arena, str_of(action->commit_info), &json);
     struct delta_commit_info info = {action && json_is(json, JSON_OBJECT) ? action->commit_info : NULL,
-                                     text_member(json, "operation", arena), text_member(json, "engineInfo", arena),
-                                     time_member_us(json, "timestamp", arena),
+                                     json_member_text(arena, json, "operation"),
+                                     json_member_text(arena, json, "engineInfo"),
+
                                      time_member_us(json, "inCommitTimestamp", arena)};
     info.is_empty_merge = info.operation && strcmp(info.operation, "MERGE") == 0;
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        const char *count = text_member(json_member(arena, json, "operationMetrics"), counts[i], arena);
+        const char *count = json_member_text(arena, json_member(arena, json, "operationMetrics"), counts[i]);
         info.is_empty_merge &= count && strcmp(count, "0") == 0;
     }
     return info;

@@ -56,7 +56,7 @@ const struct delta_action *delta_commit_find(const struct delta_commit *commit, 
 struct delta_commit_info {
     const char *json; /* The whole `commitInfo` object, a view of the commit. */
     const char *operation, *engine;
-    int64_t time_us, in_commit_time_us;
+    int64_t in_commit_time_us;
     bool is_empty_merge; /* Spark's MERGE may rewrite files without changing a row. */
 };
 

@@ -75,6 +75,18 @@ bool delta_has_feature(const struct delta_protocol *protocol, const char *name) 
            protocol->writer_version < DELTA_FEATURES_WRITER;
 }
 
+struct delta_names delta_features_of(const struct delta_protocol *protocol, struct arena *arena) {
+    const char **names = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < protocol->writer_features.count; i++)
+        ARENA_PUSH(arena, names, count, protocol->writer_features.items[i]);
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        if (delta_has_feature(protocol, features[i].name) &&
+            !delta_names_have(protocol->writer_features, features[i].name))
+            ARENA_PUSH(arena, names, count, features[i].name);
+    return (struct delta_names){names, count};
+}
+
 static bool refuse_feature(const char *name, const char *verb, struct error *err) {
     if (delta_names_have((struct delta_names){droppable, COUNT_OF(droppable)}, name))
         return error_set(err, ERR_FATAL,
@@ -144,6 +156,16 @@ bool delta_has_in_commit_times(const struct delta_protocol *protocol, const stru
 bool delta_property_flag(const struct delta_metadata *metadata, const char *key, bool fallback) {
     const char *value = string_map_get(metadata->configuration, key);
     return value ? strcasecmp(value, "true") == 0 : fallback;
+}
+
+void delta_metadata_set(struct delta_metadata *metadata, const char *key, const char *value, struct arena *arena) {
+    struct string_map old = metadata->configuration;
+    struct string_pair *items = ARENA_ARRAY(arena, struct string_pair, old.count + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < old.count; i++)
+        if (strcmp(old.items[i].key, key) != 0) items[count++] = old.items[i];
+    if (value) items[count++] = (struct string_pair){key, value};
+    metadata->configuration = (struct string_map){items, count};
 }
 
 int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback) {

@@ -10,6 +10,9 @@
 /* Whether the protocol lists a feature, or implies it by an older version. That does not make it active. */
 bool delta_has_feature(const struct delta_protocol *protocol, const char *name);
 
+/* All that it lists or implies, in `arena`. */
+struct delta_names delta_features_of(const struct delta_protocol *protocol, struct arena *arena);
+
 bool delta_check_readable(const struct delta_protocol *protocol, struct error *err);
 /* For any commit, checkpoint or vacuum. `delta.appendOnly` and `delta.enableChangeDataFeed` are left to the caller. */
 bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *err);
@@ -23,6 +26,7 @@ bool delta_check_definition(const struct delta_protocol *protocol, const struct 
 #define DELTA_TIMES_SINCE_MS "delta.inCommitTimestampEnablementTimestamp"
 bool delta_has_in_commit_times(const struct delta_protocol *protocol, const struct delta_metadata *metadata);
 
+#define DELTA_PROTECTED_BEFORE "delta.requireCheckpointProtectionBeforeVersion"
 #define DELTA_MANIFESTS "delta.compatibility.symlinkFormatManifest.enabled"
 
 #define DELTA_CHANGE_FEED "delta.enableChangeDataFeed"
@@ -32,6 +36,8 @@ bool delta_has_in_commit_times(const struct delta_protocol *protocol, const stru
 
 /* Whether a table property is "true", or `fallback` when it is not set. */
 bool delta_property_flag(const struct delta_metadata *metadata, const char *key, bool fallback);
+/* Gives the metadata new properties in `arena`, with views of the key and the value. NULL takes the key away. */
+void delta_metadata_set(struct delta_metadata *metadata, const char *key, const char *value, struct arena *arena);
 /* The whole number in a table property, or `fallback`. */
 int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback);
 /* Of a property such as "interval 7 days". One that makes no sense gives INT64_MAX, so that nothing expires. */

@@ -77,3 +77,19 @@ bool delta_start_resolve(struct delta_start start, const struct delta_snapshot *
     *version = start.value;
     return true;
 }
+
+bool delta_version_at(const struct delta_snapshot *latest, int64_t time_us, int64_t *version, struct error *err) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct delta_listing listing;
+    if (!delta_log_list(latest->storage, 0, arena, &listing, err)) return false;
+    int64_t earliest = earliest_version(listing, latest->version), next = earliest;
+    /* Commits' times count to the millisecond. */
+    int64_t after_us = saturating_add(time_us, US_PER_MS - (time_us % US_PER_MS + US_PER_MS) % US_PER_MS);
+    if (!find_time(latest, listing, after_us, &next, err)) return false;
+    *version = next - 1;
+    return next > earliest || error_set(err, ERR_FATAL,
+                                        "that time is before version %" PRId64
+                                        ", the oldest that the table's log has; `weir delta history` "
+                                        "lists the times",
+                                        earliest);
+}

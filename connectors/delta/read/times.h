@@ -1,4 +1,4 @@
-/* Where a source starts. */
+/* Versions by their times, and where a source starts. */
 #pragma once
 
 #include "connectors/delta/snapshot.h"
@@ -15,3 +15,5 @@ bool delta_start_parse_time(const char *text, const struct time_zone *zone, stru
 /* The first version to read, which is at most one past `latest`. */
 bool delta_start_resolve(struct delta_start start, const struct delta_snapshot *latest, int64_t *version,
                          struct error *err);
+/* The version that the table had at a time. */
+bool delta_version_at(const struct delta_snapshot *latest, int64_t time_us, int64_t *version, struct error *err);

@@ -7,17 +7,6 @@
 #define ROW_TRACKING_DOMAIN "delta.rowTracking"
 #define HIGH_WATER_MARK "rowIdHighWaterMark"
 
-/* A NULL value takes the property away. */
-static void set_property(struct delta_metadata *metadata, const char *key, const char *value, struct arena *arena) {
-    struct string_map old = metadata->configuration;
-    struct string_pair *items = ARENA_ARRAY(arena, struct string_pair, old.count + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < old.count; i++)
-        if (strcmp(old.items[i].key, key) != 0) items[count++] = old.items[i];
-    if (value) items[count++] = (struct string_pair){key, value};
-    metadata->configuration = (struct string_map){items, count};
-}
-
 /* What the caller's metadata says of this is not believed: a restored one tells of an earlier time. */
 static void note_enablement(const struct commit_draft *draft, struct delta_metadata *metadata, int64_t time_ms) {
     const struct delta_snapshot *previous = draft->previous;
@@ -30,8 +19,8 @@ static void note_enablement(const struct commit_draft *draft, struct delta_metad
         version = arena_printf(arena, "%" PRId64, previous->version + 1);
         time = arena_printf(arena, "%" PRId64, time_ms);
     }
-    set_property(metadata, DELTA_TIMES_SINCE_VERSION, version, arena);
-    set_property(metadata, DELTA_TIMES_SINCE_MS, time, arena);
+    delta_metadata_set(metadata, DELTA_TIMES_SINCE_VERSION, version, arena);
+    delta_metadata_set(metadata, DELTA_TIMES_SINCE_MS, time, arena);
 }
 
 bool delta_stamp_time(struct commit_draft *draft, int64_t *time_ms, struct error *err) {
@@ -83,6 +72,10 @@ bool delta_stamp_rows(struct commit_draft *draft, struct error *err) {
     int64_t old_mark;
     if (!read_high_water_mark(draft, &old_mark, err)) return false;
     int64_t mark = old_mark;
+    /* Restored files may have their ids from before the feature was dropped, and the mark with it. */
+    for (const struct delta_action *add = actions->items; add < actions->items + actions->count && !is_suspended; add++)
+        if (add->kind == DELTA_ADD && add->file.base_row_id >= 0)
+            mark = MAX(mark, saturating_add(add->file.base_row_id, delta_stats_rows(&add->file) - 1));
     for (size_t i = 0; i < actions->count; i++) {
         struct lake_file *file = &actions->items[i].file;
         if (actions->items[i].kind != DELTA_ADD) continue;

@@ -104,7 +104,7 @@ static bool clean_sidecars(struct cleaning *cleaning, struct error *err) {
 /* The history before this version has features that were dropped since. It may only go all at once. */
 static int64_t protected_before(const struct delta_snapshot *snapshot) {
     if (!delta_has_feature(snapshot->protocol, "checkpointProtection")) return 0;
-    return delta_property_number(snapshot->metadata, "delta.requireCheckpointProtectionBeforeVersion", 0);
+    return delta_property_number(snapshot->metadata, DELTA_PROTECTED_BEFORE, 0);
 }
 
 bool delta_log_clean(const struct delta_snapshot *snapshot, const struct cancel *stopping, struct error *err) {
