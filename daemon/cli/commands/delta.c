@@ -6,10 +6,11 @@
 #include <stdlib.h>
 
 /* Each is in delta/NAME.c. */
-extern const struct delta_task delta_delete_task, delta_history_task, delta_optimize_task, delta_vacuum_task;
+extern const struct delta_task delta_delete_task, delta_describe_task, delta_history_task, delta_optimize_task,
+    delta_restore_task, delta_vacuum_task;
 
-static const struct delta_task *const tasks[] = {&delta_delete_task, &delta_history_task, &delta_optimize_task,
-                                                 &delta_vacuum_task};
+static const struct delta_task *const tasks[] = {&delta_delete_task,   &delta_describe_task, &delta_history_task,
+                                                 &delta_optimize_task, &delta_restore_task,  &delta_vacuum_task};
 
 /* NULL after a usage error. */
 static const struct delta_task *find_task(const struct arguments *arguments) {
@@ -18,7 +19,7 @@ static const struct delta_task *find_task(const struct arguments *arguments) {
         if (strcmp(tasks[i]->name, suggestion.wanted) == 0) return tasks[i];
         suggestion_offer(&suggestion, tasks[i]->name);
     }
-    usage_error(arguments->command, "say what to do: delete, optimize, vacuum or history%s",
+    usage_error(arguments->command, "say what to do: delete, describe, history, optimize, restore or vacuum%s",
                 suggestion_hint(&suggestion));
     return NULL;
 }
@@ -79,12 +80,15 @@ static enum exit_status delta(const struct arguments *arguments) {
 
 const struct command delta_command = {
     .name = "delta",
-    .operands = "delete|optimize|vacuum|history TABLE",
+    .operands = "delete|describe|history|optimize|restore|vacuum TABLE",
     .summary = "look after a Delta table",
     .details = "delete removes the rows for which --where is true.\n"
-               "optimize joins small files, drops deleted rows from files, and clusters a clustered table.\n"
-               "vacuum deletes the files that only expired versions need.\n"
+               "describe shows the table's columns, size and features, and whether weir can write to it.\n"
                "history lists the commits, newest first.\n"
+               "optimize joins small files, drops deleted rows from files, and clusters a clustered table.\n"
+               "restore makes a new version with the rows, columns and properties of an earlier one.\n"
+               "vacuum deletes the files that only expired versions need.\n"
+
                "TABLE is a folder"
 #define STORE(name, heading, form) " or " form
 #include "connectors/common/storage/list.def"
@@ -100,8 +104,8 @@ const struct command delta_command = {
                                       "optimize: put rows that are close in these columns together", .once = true},
             [DELTA_FLAG_RETAIN] = {"retain", "DURATION",
                                    "vacuum: keep versions this long (default: the table's, 7 days)"},
-            [DELTA_FLAG_DRY_RUN] = {"dry-run", NULL, "vacuum: only list the files"},
-            [DELTA_FLAG_FORCE] = {"force", NULL, "vacuum: allow less than the table's retention"},
+            [DELTA_FLAG_DRY_RUN] = {"dry-run", NULL, "restore, vacuum: only say what would be done"},
+            [DELTA_FLAG_FORCE] = {"force", NULL, "restore, vacuum: go against the table's retention"},
             [DELTA_FLAG_LIMIT] = {"limit", "N", "history: only the newest N commits"},
             [DELTA_FLAG_JSON] = {"json", NULL,
                                  "describe, history: as JSON; a commit is one line, with all that it says"},
