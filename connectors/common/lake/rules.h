@@ -38,11 +38,21 @@ struct lake_rules {
     const char *damage;    /* NULL, or which rule makes no sense. That stops only writers. */
 };
 
+/* Beyond NOT NULL. */
+static inline bool lake_has_rules(const struct lake_rules *rules) {
+    return rules->check_count || rules->supplied_count || rules->length_count;
+}
+
 /* NULL for an ordinary column. */
 static inline const struct lake_supplied *lake_supplied_of(const struct lake_rules *rules, size_t column) {
     for (size_t i = 0; i < rules->supplied_count; i++)
         if (rules->supplied[i].column == column) return &rules->supplied[i];
     return NULL;
+}
+
+static inline bool lake_refuses_values(const struct lake_rules *rules, size_t column) {
+    const struct lake_supplied *supplied = lake_supplied_of(rules, column);
+    return supplied && supplied->refuses_values;
 }
 
 /* The number of an identity's last value that fits a BIGINT. */
