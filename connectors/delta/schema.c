@@ -1,5 +1,8 @@
 #include "connectors/delta/schema.h"
 
+#include "config/options.h"
+#include "connectors/common/lake/columns.h"
+#include "connectors/delta/declared_rules.h"
 #include "connectors/delta/format.h"
 #include "connectors/delta/protocol.h"
 #include "core/json/json_write.h"
@@ -34,24 +37,10 @@ static const struct type *primitive_type(const struct parser *parser, const char
     };
     for (size_t i = 0; i < COUNT_OF(plain); i++)
         if (strcmp(name, plain[i].name) == 0) return type_of(plain[i].id);
+    if (text_starts_with(name, "char(") || text_starts_with(name, "varchar(")) return type_of(TYPE_STRING);
     if (strncmp(name, "decimal", 7) != 0 && strncmp(name, "interval ", 9) != 0) return NULL;
     struct error ignored;
     return ddl_parse_type(snippet_of(name), parser->arena, &ignored);
-}
-
-static void note_rule(const struct parser *parser, const json_t *metadata, const char *path) {
-    static const struct {
-        const char *key, *rule;
-    } rules[] = {
-        {"delta.invariants", "an invariant"},
-        {"delta.generationExpression", "a generation expression"},
-        {"CURRENT_DEFAULT", "a default"},
-        {"delta.identity.start", "an identity"},
-        {"__CHAR_VARCHAR_TYPE_STRING", "a CHAR or VARCHAR length"},
-    };
-    for (size_t i = 0; i < COUNT_OF(rules) && !parser->schema->writer_rule; i++)
-        if (json_object_get(metadata, rules[i].key))
-            parser->schema->writer_rule = arena_printf(parser->arena, "%s on column '%s'", rules[i].rule, path);
 }
 
 static bool map_field(const struct parser *parser, const json_t *metadata, const char *path, struct field *field) {
@@ -85,7 +74,6 @@ static bool parse_struct(const struct parser *parser, const json_t *json, const 
         if (!map_field(parser, metadata, inner, &fields[i]) ||
             !parse_type(parser, json_object_get(field, "type"), inner, depth + 1, &fields[i].type))
             return false;
-        note_rule(parser, metadata, inner);
     }
     *type = type_struct(parser->arena, fields, json_array_size(list));
     return true;
@@ -158,17 +146,72 @@ static bool parse_schema(const struct parser *parser, const struct delta_metadat
         return error_set(parser->err, ERR_FATAL, "the table's files have the format '%s', and weir reads only Parquet",
                          metadata->provider);
     if (!metadata->schema) return error_set(parser->err, ERR_FATAL, "the table has no schema");
-    json_auto_t *json =
-        json_loads(json_repaired(parser->scratch, metadata->schema), JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    /* An identity needs every digit. Without one, users' metadata may hold whole numbers beyond 64 bits. */
+    size_t numbers = strstr(metadata->schema, "\"delta.identity.") ? 0 : JSON_DECODE_INT_AS_REAL;
+    json_auto_t *json = json_loads(json_repaired(parser->scratch, metadata->schema), JSON_ALLOW_NUL | numbers, NULL);
     const struct type *type = NULL;
     if (!parse_struct(parser, json, "", 0, &type) || !type) return false;
     parser->schema->type = type;
+    parser->schema->rules = delta_rules_read(json, type, metadata->configuration, parser->arena);
     return find_partition_columns(parser, metadata->partition_columns);
 }
+
+/* How the table wants to be written */
 
 static const char *copy_property(const struct delta_metadata *metadata, const char *key, struct arena *arena) {
     const char *value = string_map_get(metadata->configuration, key);
     return value ? arena_strdup(arena, value) : NULL;
+}
+
+/* The protocol lets a writer that lacks the codec use another. */
+static enum parquet_codec codec_of(const struct delta_metadata *metadata) {
+    static const struct {
+        const char *name;
+        enum parquet_codec codec;
+    } codecs[] = {{"zstd", PARQUET_ZSTD},
+                  {"gzip", PARQUET_GZIP},
+                  {"lz4", PARQUET_LZ4_RAW},
+                  {"lz4_raw", PARQUET_LZ4_RAW},
+                  {"uncompressed", PARQUET_UNCOMPRESSED},
+                  {"none", PARQUET_UNCOMPRESSED}};
+    const char *name = string_map_get(metadata->configuration, "delta.parquet.compression.codec");
+    for (size_t i = 0; name && i < COUNT_OF(codecs); i++)
+        if (strcasecmp(name, codecs[i].name) == 0) return codecs[i].codec;
+    return PARQUET_SNAPPY;
+}
+
+/* A name that the table lacks chooses nothing. */
+static void choose_stats_columns(const struct parser *parser, const char *list) {
+    struct lake_schema *schema = parser->schema;
+    struct snippet_list names = snippet_split(snippet_of(list), parser->scratch);
+    struct lake_path *paths = ARENA_ARRAY(parser->arena, struct lake_path, names.count + 1);
+    for (size_t i = 0; i < names.count; i++) {
+        struct lake_columns found = {0};
+        struct error ignored;
+        if (!lake_columns_parse(schema->type, names.items[i].text, parser->scratch, &found, &ignored)) continue;
+        const char **path = ARENA_ARRAY(parser->arena, const char *, found.items->depth);
+        const struct type *type = schema->type;
+        for (size_t level = 0; level < found.items->depth; type = type->fields[found.items->places[level++]].type)
+            path[level] = field_physical_name(&type->fields[found.items->places[level]]);
+        paths[schema->stats_path_count++] = (struct lake_path){path, found.items->depth};
+    }
+    schema->stats_paths = paths;
+}
+
+static void read_settings(const struct parser *parser, const struct delta_protocol *protocol,
+                          const struct delta_metadata *metadata) {
+    struct lake_schema *schema = parser->schema;
+    int64_t indexed = delta_property_number(metadata, "delta.dataSkippingNumIndexedCols", DEFAULT_STATS_COLUMNS);
+    const char *chosen = string_map_get(metadata->configuration, "delta.dataSkippingStatsColumns");
+    schema->stats_columns = indexed < 0 ? SIZE_MAX : (size_t)indexed;
+    if (chosen) choose_stats_columns(parser, chosen);
+    schema->codec = codec_of(metadata);
+    schema->writes_vectors =
+        delta_has_feature(protocol, "deletionVectors") && delta_property_flag(metadata, DELTA_DELETION_VECTORS, false);
+    if (!delta_has_feature(protocol, "rowTracking") || !delta_property_flag(metadata, "delta.enableRowTracking", false))
+        return;
+    schema->row_id_name = copy_property(metadata, DELTA_ROW_ID_COLUMN, parser->arena);
+    schema->row_version_name = copy_property(metadata, DELTA_ROW_VERSION_COLUMN, parser->arena);
 }
 
 const struct lake_schema *delta_schema_parse(const struct delta_protocol *protocol,
@@ -176,16 +219,20 @@ const struct lake_schema *delta_schema_parse(const struct delta_protocol *protoc
                                              struct error *err) {
     AUTO_ARENA struct arena *scratch = arena_new();
     struct parser parser = {arena, scratch, ARENA_NEW(arena, struct lake_schema), err};
-    int64_t indexed = delta_property_number(metadata, "delta.dataSkippingNumIndexedCols", DEFAULT_STATS_COLUMNS);
-    *parser.schema = (struct lake_schema){&delta_format, .stats_columns = indexed < 0 ? SIZE_MAX : (size_t)indexed,
-                                          .codec = PARQUET_SNAPPY};
-    parser.schema->writes_vectors = delta_has_feature(protocol, "deletionVectors") &&
-                                    delta_property_flag(metadata, "delta.enableDeletionVectors", false);
-    if (delta_has_feature(protocol, "rowTracking") && delta_property_flag(metadata, "delta.enableRowTracking", false)) {
-        parser.schema->row_id_name = copy_property(metadata, "delta.rowTracking.materializedRowIdColumnName", arena);
-        parser.schema->row_version_name =
-            copy_property(metadata, "delta.rowTracking.materializedRowCommitVersionColumnName", arena);
-    }
-    bool parsed = choose_mapping(protocol, metadata, &parser.schema->mapping, err) && parse_schema(&parser, metadata);
-    return parsed ? parser.schema : NULL;
+    parser.schema->format = &delta_format;
+    if (!choose_mapping(protocol, metadata, &parser.schema->mapping, err) || !parse_schema(&parser, metadata))
+        return NULL;
+    read_settings(&parser, protocol, metadata);
+    return parser.schema;
+}
+
+bool delta_type_widens(const struct type *from, const struct type *to) {
+    if (from->id == TYPE_VOID || type_equal(from, to)) return true;
+    if (to->id == TYPE_DECIMAL && from->id == TYPE_DECIMAL)
+        return to->scale >= from->scale && to->precision - to->scale >= from->precision - from->scale;
+    if (!type_is_integer(from))
+        return (from->id == TYPE_FLOAT && to->id == TYPE_DOUBLE) ||
+               (from->id == TYPE_DATE && to->id == TYPE_TIMESTAMP_NTZ);
+    if (to->id == TYPE_DECIMAL) return to->precision - to->scale >= (from->id == TYPE_BIGINT ? 20 : 10);
+    return type_is_integer(to) ? to->id > from->id : to->id == TYPE_DOUBLE && from->id != TYPE_BIGINT;
 }
