@@ -1,0 +1,170 @@
+#include "connectors/delta/write/properties.h"
+
+#include "connectors/delta/declared_rules.h"
+#include "connectors/delta/protocol.h"
+#include "core/text/number_text.h"
+#include "core/text/suggest.h"
+#include "core/text/utf8.h"
+#include "core/time/interval_text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
+
+#define CHOICES(...)                                                                                                   \
+    CHOICE, .choices = (const char *const[]) { __VA_ARGS__, NULL }
+#define FLAG CHOICES("false", "true")
+#define FEATURE(name)                                                                                                  \
+    { DELTA_FEATURE_PREFIX name, CHOICE, .choices = supported, .feature = name }
+
+static const char *const supported[] = {"supported", NULL};
+
+static const struct property {
+    const char *key;
+    enum { TEXT, CHOICE, NUMBER, DURATION } kind;
+    const char *const *choices;
+    const char *feature; /* Needed by any value but the first of several choices. */
+    int64_t least;
+} known[] = {
+    {"delta.appendOnly", FLAG, .feature = "appendOnly"},
+    {"delta.autoOptimize.autoCompact", FLAG},
+    {"delta.autoOptimize.optimizeWrite", FLAG},
+    {"delta.checkpoint.writeStatsAsJson", FLAG},
+    {"delta.checkpoint.writeStatsAsStruct", FLAG},
+    {"delta.checkpointInterval", NUMBER, .least = 1},
+    {"delta.checkpointPolicy", CHOICES("classic", "v2"), .feature = "v2Checkpoint"},
+    {"delta.checkpointRetentionDuration", DURATION},
+    {"delta.columnMapping.mode", CHOICES("none", "name", "id"), .feature = "columnMapping"},
+    {"delta.compatibility.symlinkFormatManifest.enabled", FLAG},
+    {"delta.dataSkippingNumIndexedCols", NUMBER, .least = -1},
+    {"delta.dataSkippingStatsColumns", TEXT},
+    {"delta.deletedFileRetentionDuration", DURATION},
+    {DELTA_CHANGE_FEED, FLAG, .feature = "changeDataFeed"},
+    {DELTA_DELETION_VECTORS, FLAG, .feature = "deletionVectors"},
+    {"delta.enableExpiredLogCleanup", FLAG},
+    {"delta.enableInCommitTimestamps", FLAG, .feature = "inCommitTimestamp"},
+    {"delta.enableRowTracking", FLAG, .feature = "rowTracking"},
+    {"delta.enableTypeWidening", FLAG, .feature = "typeWidening"},
+    {"delta.isolationLevel", CHOICES("Serializable", "WriteSerializable")},
+    {"delta.logRetentionDuration", DURATION},
+    {"delta.parquet.compression.codec", CHOICES("snappy", "zstd", "gzip", "lz4_raw", "uncompressed", "none")},
+    {"delta.randomizeFilePrefixes", FLAG},
+    {"delta.randomPrefixLength", NUMBER, .least = 1},
+    {"delta.setTransactionRetentionDuration", DURATION},
+    {"delta.targetFileSize", TEXT},
+    {"delta.tuneFileSizesForRewrites", FLAG},
+    FEATURE("allowColumnDefaults"),
+    FEATURE("appendOnly"),
+    FEATURE("changeDataFeed"),
+    FEATURE("checkConstraints"),
+    FEATURE("columnMapping"),
+    FEATURE("deletionVectors"),
+    FEATURE("domainMetadata"),
+    FEATURE("generatedColumns"),
+    FEATURE("identityColumns"),
+    FEATURE("inCommitTimestamp"),
+    FEATURE("invariants"),
+    FEATURE("rowTracking"),
+    FEATURE("timestampNtz"),
+    FEATURE("typeWidening"),
+    FEATURE("v2Checkpoint"),
+    FEATURE("vacuumProtocolCheck"),
+};
+
+static const struct property *find(const char *key) {
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strcasecmp(known[i].key, key) == 0) return &known[i];
+    return NULL;
+}
+
+static bool starts_with(const char *key, const char *prefix) { return strncasecmp(key, prefix, strlen(prefix)) == 0; }
+
+/* One number and one unit, since delta-rs reads no more. */
+static const char *interval_text(int64_t us, struct arena *arena) {
+    static const struct {
+        const char *name;
+        int64_t us;
+    } units[] = {{"days", US_PER_DAY},       {"hours", US_PER_HOUR},      {"minutes", US_PER_MINUTE},
+                 {"seconds", US_PER_SECOND}, {"milliseconds", US_PER_MS}, {"microseconds", 1}};
+    size_t i = 0;
+    while (us % units[i].us) i++;
+    return arena_printf(arena, "interval %" PRId64 " %s", us / units[i].us, units[i].name);
+}
+
+/* NULL when the value does not suit, with what would in `wanted`. */
+static const char *normal_value(const struct property *property, const char *value, struct buffer *wanted) {
+    int64_t number;
+    struct error ignored;
+    switch (property->kind) {
+    case TEXT: return value;
+    case NUMBER:
+        buffer_printf(wanted, "a whole number from %" PRId64 " on", property->least);
+        return int64_parse(str_of(value), &number) && number >= property->least && number <= INT32_MAX
+                   ? arena_printf(wanted->arena, "%" PRId64, number)
+                   : NULL;
+    case DURATION:
+        buffer_append_text(wanted, "a duration such as '7 days'");
+        return duration_parse(str_of(value), (struct pos){0}, &number, &ignored) && number >= 0
+                   ? interval_text(number, wanted->arena)
+                   : NULL;
+    default:
+        for (const char *const *choice = property->choices; *choice; choice++) {
+            if (strcasecmp(*choice, value) == 0) return *choice;
+            buffer_printf(wanted, "%s%s", !wanted->length ? "" : choice[1] ? ", " : " or ", *choice);
+        }
+        return NULL;
+    }
+}
+
+static bool refuse_unknown(const char *key, struct error *err) {
+    struct suggestion suggestion = {.wanted = key};
+    for (size_t i = 0; i < COUNT_OF(known); i++) suggestion_offer(&suggestion, known[i].key);
+    if (starts_with(key, "delta.min"))
+        return error_set(err, ERR_CONFIG, "weir chooses the lowest %s that the table's features allow; leave it out",
+                         key);
+    return error_set(err, ERR_CONFIG, "weir cannot set the table property '%s'%s", key,
+                     suggestion.best ? suggestion_hint(&suggestion) : "; leave it out, or create the table in Spark");
+}
+
+bool delta_property_normalize(struct string_pair *property, struct arena *arena, struct error *err) {
+    if (!utf8_is_valid(str_of(property->key)) || !utf8_is_valid(str_of(property->value)))
+        return error_set(err, ERR_CONFIG, "a table property must be valid UTF-8");
+    if (starts_with(property->key, DELTA_CONSTRAINT_PREFIX)) {
+        char *key = arena_strdup(arena, property->key);
+        for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at); /* Spark drops one by that name. */
+        property->key = key;
+        return true;
+    }
+    const struct property *found = find(property->key);
+    if (!found) return !starts_with(property->key, "delta.") || refuse_unknown(property->key, err);
+    struct buffer wanted = {.arena = arena};
+    const char *value = normal_value(found, property->value, &wanted);
+    if (!value)
+        return error_set(err, ERR_CONFIG, "%s must be %s, not '%s'", found->key, buffer_text(&wanted), property->value);
+    *property = (struct string_pair){found->key, value};
+    return true;
+}
+
+const char *delta_property_feature(struct string_pair property) {
+    if (starts_with(property.key, DELTA_CONSTRAINT_PREFIX)) return "checkConstraints";
+    const struct property *found = find(property.key);
+    if (!found || !found->feature) return NULL;
+    return found->choices[1] && strcmp(property.value, found->choices[0]) == 0 ? NULL : found->feature;
+}
+
+bool delta_property_holds(const struct delta_metadata *metadata, struct string_pair property) {
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct string_pair stored = {property.key, string_map_get(metadata->configuration, property.key)};
+    struct error ignored;
+    return stored.value && delta_property_normalize(&stored, arena, &ignored) &&
+           strcmp(stored.value, property.value) == 0;
+}
+
+void delta_property_set(struct string_map *properties, const char *key, const char *value, struct arena *arena) {
+    struct string_pair *items = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < properties->count; i++)
+        if (strcmp(properties->items[i].key, key) != 0) ARENA_PUSH(arena, items, count, properties->items[i]);
+    ARENA_PUSH(arena, items, count, (struct string_pair){key, value});
+    *properties = (struct string_map){items, count};
+}

@@ -1,0 +1,16 @@
+/* The table properties that a pipeline file may set, and the features that each turns on. */
+#pragma once
+
+#include "connectors/delta/actions.h"
+
+#define DELTA_FEATURE_PREFIX "delta.feature."
+
+/* Checks a property, and respells it in `arena` as every reader takes it. ERR_CONFIG. */
+bool delta_property_normalize(struct string_pair *property, struct arena *arena, struct error *err);
+/* Of a normalized one: the feature that it needs, or NULL. */
+const char *delta_property_feature(struct string_pair property);
+/* Whether the table has a normalized property already, however it is spelled there. */
+bool delta_property_holds(const struct delta_metadata *metadata, struct string_pair property);
+
+/* Replaces the map by one in `arena`. It keeps views of the key and the value. */
+void delta_property_set(struct string_map *properties, const char *key, const char *value, struct arena *arena);
