@@ -1,6 +1,7 @@
 """Delta tables as other programs see them, for the tests of the sink."""
 
 import json
+import shutil
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,6 +60,17 @@ def ids(path):
     return query(path, "SELECT id FROM t ORDER BY id")["id"].to_pylist()
 
 
+def read_by_weir(ws, **source):
+    """The rows of `out/` by id, without their nulls, for features that delta-rs lacks."""
+    sink = {"type": "console", "from": "t", "format": "json"}
+    ws.pipeline({"sources": {"t": {"type": "delta", "path": "out", **source}}, "sinks": {"o": sink}}, "reader.yaml")
+    shutil.rmtree(ws / "reader-state", ignore_errors=True)
+    rows = ws.weir("run", "--available-now", "--state-dir", "reader-state", "reader.yaml").rows
+    return sorted(
+        ({name: value for name, value in row.items() if value is not None} for row in rows), key=lambda row: row["id"]
+    )
+
+
 def live_files(path):
     return sorted(Path(name) for name in DeltaTable(path).file_uris())
 
@@ -84,6 +96,11 @@ def actions(path, kind, version=None):
     return [line[kind] for line in lines if kind in line]
 
 
+def latest(path, kind):
+    """The newest action of one kind."""
+    return next(found[0] for version in versions(path)[::-1] if (found := actions(path, kind, version)))
+
+
 def operations(path):
     return [actions(path, "commitInfo", version)[0]["operation"] for version in versions(path)]
 
@@ -96,6 +113,6 @@ def commit(path, *lines):
 
 def set_properties(path, **properties):
     """Sets `delta.<name>`, with a commit that changes nothing else."""
-    metadata = next(found[0] for version in versions(path)[::-1] if (found := actions(path, "metaData", version)))
+    metadata = latest(path, "metaData")
     metadata["configuration"] |= {f"delta.{name}": value for name, value in properties.items()}
     commit(path, {"commitInfo": {"operation": "SET TBLPROPERTIES"}}, {"metaData": metadata})

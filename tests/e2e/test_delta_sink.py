@@ -219,7 +219,8 @@ def test_merge_schema_adds_columns_and_keeps_the_rest(ws):
     first = pa.Table.from_pylist([{"id": 1, "l": [{"x": 1}]}], pa.schema(columns))
     write_deltalake(out, first, name="spots", configuration={"delta.appendOnly": "true"})
     before = DeltaTable(out).metadata()
-    ws.pipeline(delta_pipeline("id BIGINT, l ARRAY<STRUCT<y: STRING>>, wall TIMESTAMP_NTZ", merge_schema=True))
+    asked = {"merge_schema": True, "table_properties": {"delta.feature.timestampNtz": "supported"}}
+    ws.pipeline(delta_pipeline("id BIGINT, l ARRAY<STRUCT<y: STRING>>, wall TIMESTAMP_NTZ", **asked))
     add_batch(ws, [{"id": 2, "l": [{"y": "b"}], "wall": "2026-03-01T12:00:00"}])
     assert table_rows(out) == [
         {"id": 1, "l": [{"x": 1, "y": None}], "wall": None},
@@ -259,7 +260,7 @@ def test_a_column_that_another_writer_adds_stays(ws):
 
     DeltaTable(ws / "out").alter.add_constraint({"small": "id < 4"})
     ws.write("in/2.json", [{"id": 4}])
-    daemon.wait_for_log("cannot write to a table with the CHECK constraint 'small'")
+    daemon.wait_for_log(r"the CHECK constraint 'small' \(id < 4\) is false")
     assert len(list((ws / "out").glob("*.parquet"))) == 3
 
 
@@ -287,8 +288,10 @@ def test_features_that_bind_writers_are_refused_by_name(ws):
     add_batch(ws, [{"id": 1}])
     set_properties(ws / "out", appendOnly="true")
     assert "delta.appendOnly, so it takes no `merge` and no complete mode" in ws.run(status=1).log
-    commit(ws / "out", {"protocol": {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["rowTracking"]}})
-    assert "the feature 'rowTracking'" in ws.run(status=1).log
+    commit(
+        ws / "out", {"protocol": {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["fromTheFuture"]}}
+    )
+    assert "the feature 'fromTheFuture'" in ws.run(status=1).log
 
 
 @pytest.mark.parametrize(

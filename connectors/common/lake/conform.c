@@ -1,7 +1,12 @@
 #include "connectors/common/lake/conform.h"
 
+#include "core/json/exact_cast.h"
 #include "core/text/decimal.h"
 #include "core/text/utf8.h"
+
+bool lake_converts(const struct type *from, const struct type *to) {
+    return type_equal(from, to) || type_holds_all(to, from) || (from->id == TYPE_DATE && to->id == TYPE_TIMESTAMP_NTZ);
+}
 
 /* Unselected slots hold anything, so the product is unsigned: it may overflow there. */
 static void widen(struct arena *arena, const struct column *from, struct column *to) {
@@ -11,6 +16,9 @@ static void widen(struct arena *arena, const struct column *from, struct column 
         for (uint32_t i = 0; i < from->size; i++)
             to->i128[i] =
                 (int128_t)((uint128_t)(from->type->id == TYPE_DECIMAL ? from->i128[i] : from->i64[i]) * factor);
+    } else if (to->type->id == TYPE_TIMESTAMP_NTZ) {
+        to->i64 = arena_alloc(arena, from->size * sizeof(int64_t));
+        for (uint32_t i = 0; i < from->size; i++) to->i64[i] = (int64_t)((uint64_t)from->i64[i] * US_PER_DAY);
     } else if (to->type->layout != from->type->layout) {
         to->f64 = arena_alloc(arena, from->size * sizeof(double));
         for (uint32_t i = 0; i < from->size; i++) to->f64[i] = (double)from->i64[i];
@@ -58,10 +66,16 @@ struct batch *lake_conform(struct arena *arena, const struct batch *batch, const
     return result;
 }
 
-bool lake_forbids_nulls(const struct type *type) {
-    for (size_t i = 0; i < type->field_count; i++)
-        if (type->fields[i].not_null || lake_forbids_nulls(type->fields[i].type)) return true;
-    return false;
+static bool may_refuse(const struct field *field, bool for_parquet) {
+    const struct type *type = field->type;
+    bool may = field->not_null || (for_parquet && (type->id == TYPE_STRING || type->id == TYPE_MAP));
+    for (size_t i = 0; !may && i < type->field_count; i++) may = may_refuse(&type->fields[i], for_parquet);
+    return may;
+}
+
+bool lake_may_refuse(const struct lake_schema *schema, size_t index, bool for_parquet) {
+    const struct field *field = &schema->type->fields[index];
+    return (!schema->in_files[index] && field->type->layout == LAYOUT_STR) || may_refuse(field, for_parquet);
 }
 
 /* `field` is the table's: the column's own type may be an equal one that says nothing of nulls. */
@@ -89,15 +103,10 @@ static const char *partition_fault(struct str text, bool nullable) {
                : NULL;
 }
 
-const char *lake_row_fault(const struct lake_schema *schema, const struct batch *batch, uint32_t row, bool for_parquet,
-                           struct arena *arena) {
-    for (size_t i = 0; i < schema->type->field_count; i++) {
-        const struct column *column = batch->columns[i];
-        const struct field *field = &schema->type->fields[i];
-        const char *fault = !schema->in_files[i] && column->type->layout == LAYOUT_STR && column->valid[row]
-                                ? partition_fault(column->str[row], !field->not_null)
-                                : value_fault(column, field, row, for_parquet);
-        if (fault) return arena_printf(arena, "column '%s' holds %s", field->name, fault);
-    }
-    return NULL;
+const char *lake_value_fault(const struct lake_schema *schema, size_t index, const struct column *column, uint32_t row,
+                             bool for_parquet) {
+    const struct field *field = &schema->type->fields[index];
+    return !schema->in_files[index] && column->type->layout == LAYOUT_STR && column->valid[row]
+               ? partition_fault(column->str[row], !field->not_null)
+               : value_fault(column, field, row, for_parquet);
 }

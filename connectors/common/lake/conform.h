@@ -9,11 +9,14 @@
  */
 struct batch *lake_conform(struct arena *arena, const struct batch *batch, const struct type *schema);
 
-/* Whether the schema has a NOT NULL at any depth. */
-bool lake_forbids_nulls(const struct type *type);
+/* Whether lake_conform takes values of `from` to `to`, of which the second is not nested. */
+bool lake_converts(const struct type *from, const struct type *to);
+
 /*
- * Why the table cannot take a row of a conformed batch, or NULL. `for_parquet` also looks for what parquet_shred would
- * reject.
+ * What the table's column `index` cannot hold of a conformed value, or NULL: "a null where the table has NOT NULL".
+ * `for_parquet` also looks for what parquet_shred would reject.
  */
-const char *lake_row_fault(const struct lake_schema *schema, const struct batch *batch, uint32_t row, bool for_parquet,
-                           struct arena *arena);
+const char *lake_value_fault(const struct lake_schema *schema, size_t index, const struct column *column, uint32_t row,
+                             bool for_parquet);
+/* Whether that can find anything in the column. */
+bool lake_may_refuse(const struct lake_schema *schema, size_t index, bool for_parquet);

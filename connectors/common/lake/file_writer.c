@@ -1,6 +1,5 @@
 #include "connectors/common/lake/file_writer.h"
 
-#include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/partition.h"
 #include "connectors/common/lake/partition_values.h"
 #include "core/base/name_index.h"
@@ -24,11 +23,9 @@ const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool
     bool *written = ARENA_ARRAY(arena, bool, count + 1);
     struct lake_layout *layout = ARENA_NEW(arena, struct lake_layout);
     *layout = (struct lake_layout){.schema = schema, .holds_changes = holds_changes, .file_bytes = LAKE_FILE_BYTES};
-    layout->checks_rows = lake_forbids_nulls(schema->type);
     for (size_t i = 0; i < count; i++) {
         fields[i] = schema->type->fields[i];
         written[i] = schema->in_files[i] && fields[i].type->id != TYPE_VOID;
-        layout->checks_rows |= !schema->in_files[i] && fields[i].type->layout == LAYOUT_STR;
     }
     fields[count] = (struct field){LAKE_CHANGE_TYPE, type_of(TYPE_STRING)};
     written[count] = true;
@@ -47,20 +44,6 @@ struct lake_part {
     } * shares;
     size_t count;
 };
-
-struct selection lake_admit(const struct lake_layout *layout, struct piece *piece, const struct batch *batch,
-                            struct selection rows) {
-    if (!layout->checks_rows) return rows;
-    uint32_t *kept = arena_alloc(piece->arena, rows.count * sizeof *kept), count = 0;
-    FOR_EACH_ROW (row, rows) {
-        const char *fault = lake_row_fault(layout->schema, batch, row, false, piece->arena);
-        if (fault)
-            piece_reject_row(piece, batch, row, REJECT_SINK, fault);
-        else
-            kept[count++] = row;
-    }
-    return (struct selection){kept, count};
-}
 
 static const char *partition_name(const struct lake_schema *schema, size_t index) {
     return field_physical_name(&schema->type->fields[schema->partition_columns[index]]);

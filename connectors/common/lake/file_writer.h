@@ -17,7 +17,6 @@ struct lake_layout {
     bool holds_changes;      /* The files are for the change feed. */
     const struct parquet_layout *parquet;
     int64_t file_bytes; /* A file that has grown to this size takes no more rows. */
-    bool checks_rows;   /* lake_row_fault can find something. */
 };
 
 /* It keeps a view of `schema`. NULL, with an ERR_FATAL, when Parquet cannot hold the columns. */
@@ -27,9 +26,6 @@ const struct lake_layout *lake_layout_new(const struct lake_schema *schema, bool
 /* Rows by partition, ready for their files. It holds no view of its batch. */
 struct lake_part;
 
-/* The rows of a conformed batch in which lake_row_fault finds nothing; the others are rejected. */
-struct selection lake_admit(const struct lake_layout *layout, struct piece *piece, const struct batch *batch,
-                            struct selection rows);
 /* Any thread. `piece` is as for parquet_shred. */
 struct lake_part *lake_encode(const struct lake_layout *layout, struct arena *arena, struct piece *piece,
                               const struct batch *batch, struct selection rows);

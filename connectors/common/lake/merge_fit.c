@@ -1,7 +1,10 @@
 #include "connectors/common/lake/merge_fit.h"
 
 #include "connectors/common/lake/conform.h"
+#include "connectors/common/lake/lengths.h"
+#include "connectors/common/merge/unchanged.h"
 #include "core/text/ddl.h"
+#include "engine/op.h"
 
 size_t merge_place_in(const struct lake_schema *schema, const struct merge_shape *shape, size_t column) {
     return (size_t)type_find_field(schema->type, shape->schema->fields[column].name);
@@ -11,8 +14,15 @@ bool merge_check_columns(const struct merge_shape *shape, const struct lake_sche
     for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++) {
         size_t column = merge_compared_column(shape, i);
         const struct field *ours = &shape->schema->fields[column];
-        const struct type *theirs = schema->type->fields[merge_place_in(schema, shape, column)].type;
-        if (ours->type->layout == theirs->layout && ours->type->scale == theirs->scale) continue;
+        int place = type_find_field(schema->type, ours->name);
+        if (place < 0)
+            return error_set(err, ERR_FATAL,
+                             "`merge` compares column '%s', which the table has dropped; restore the table",
+                             ours->name);
+        const struct type *theirs = schema->type->fields[place].type;
+        if (ours->type->layout == theirs->layout && ours->type->scale == theirs->scale &&
+            (ours->type->id == TYPE_DATE) == (theirs->id == TYPE_DATE))
+            continue;
         AUTO_ARENA struct arena *arena = arena_new();
         return error_set(err, ERR_FATAL, "`merge` compares column '%s', which is %s in the table; cast it to that",
                          ours->name, ddl_type_text(arena, theirs));
@@ -32,20 +42,41 @@ static const char *empty_key_fault(const struct merge_shape *shape, const bool *
     return NULL;
 }
 
-void merge_admit(const struct merge_shape *shape, const struct lake_schema *schema, struct piece *piece,
-                 const struct batch *original, struct batch *changes) {
+/* The table's keys are read padded, and must compare equal. */
+static void pad_keys(const struct merge_shape *shape, const struct lake_schema *schema, struct batch *changes,
+                     struct arena *arena) {
+    for (size_t i = 0; i < shape->key_count + shape->sequence_count; i++) {
+        size_t column = merge_compared_column(shape, i);
+        changes->columns[column] = lake_spell_chars(schema, merge_place_in(schema, shape, column),
+                                                    changes->columns[column], changes->selection, CHAR_PADDED, arena);
+    }
+}
+
+/* A delete brings no values. A partial change is judged when it has met the table's row, if there are rules to meet. */
+static struct selection rows_to_judge(const struct merge_shape *shape, const struct lake_schema *schema,
+                                      const struct batch *changes, struct arena *arena) {
+    const int64_t *deletes = changes->columns[changes->schema->field_count - 1]->i64;
+    uint8_t *const *unchanged = lake_has_rules(&schema->rules) ? unchanged_find(arena, shape, changes) : NULL;
+    return ROWS_WHERE(arena, row, changes->selection, !deletes[row] && !(unchanged && unchanged[row]));
+}
+
+void merge_admit(const struct merge_shape *shape, const struct lake_schema *schema, const struct row_rules *rules,
+                 struct piece *piece, const struct batch *original, struct batch *changes) {
     struct arena *arena = piece->arena;
     struct batch visible = *changes;
     visible.schema = shape->schema;
-    const struct batch *rows = lake_conform(arena, &visible, schema->type);
-    const int64_t *deletes = changes->columns[changes->schema->field_count - 1]->i64;
+    visible.selection = rows_to_judge(shape, schema, changes, arena);
+    struct batch *rows = lake_conform(arena, &visible, schema->type);
+    struct eval eval = op_eval(piece, rows);
+    row_rules_apply(rules, ROWS_PROPOSED, &eval, rows, NULL);
     bool *is_partition = ARENA_ARRAY(arena, bool, shape->key_count);
     for (size_t i = 0; i < shape->key_count; i++)
         is_partition[i] = !schema->in_files[merge_place_in(schema, shape, shape->key[i])];
+    pad_keys(shape, schema, changes, arena);
     uint32_t *kept = arena_alloc(arena, changes->selection.count * sizeof *kept), count = 0;
     FOR_EACH_ROW (row, changes->selection) {
         const char *fault = empty_key_fault(shape, is_partition, changes, row, arena);
-        if (!fault && !deletes[row]) fault = lake_row_fault(schema, rows, row, true, arena);
+        if (!fault && eval.failures) fault = eval.failures[row];
         if (fault)
             piece_reject_row(piece, original, row, REJECT_SINK, fault);
         else

@@ -4,10 +4,16 @@
 #include "connectors/delta/snapshot.h"
 #include "connectors/delta/write/schema_text.h"
 
+/* What a pipeline file says of something that a table has a setting for too. */
+enum delta_wish { WISH_AS_TABLE, WISH_ON, WISH_OFF };
+
 /* What a sink requires of its table. */
 struct delta_requirements {
     struct delta_incoming columns;
-    struct delta_names partition_columns; /* With none, the table's own serve, unless `columns.is_written`. */
+    struct delta_names partition_columns; /* With none, the table's own serve. */
+    const char *cluster_by;               /* A list in SQL, or NULL. It waits for columns that the table lacks. */
+    struct string_map properties;         /* Normalized. Only a feature is given to a table that exists. */
+    enum delta_wish deletion_vectors;
     bool change_feed;
     bool removes_rows;
 };
@@ -17,12 +23,23 @@ struct delta_definition {
     struct delta_metadata metadata;
     const struct lake_schema *schema;
     bool protocol_is_new, metadata_is_new; /* The next commit has to carry it. */
+    const char *new_clustering;            /* Likewise: the domain's configuration, or NULL. */
 };
 
 /* In `arena`, with no view of the snapshot, which may have no table. False, with an ERR_FATAL, if the table refuses. */
 bool delta_define(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err);
+/* The same before the table has taken the rows' columns, of which a new one has none. */
+bool delta_define_settings(const struct delta_snapshot *snapshot, const struct delta_requirements *required,
+                           struct arena *arena, struct delta_definition *definition, struct error *err);
+
+/* With column mapping, the highest id that a field of the table has ever had. */
+int64_t delta_last_field_id(const struct delta_metadata *metadata, const struct lake_schema *schema);
 
 bool delta_feed_reserves(const char *name);
 /* Whether the change feed leaves the names of these columns free. */
 bool delta_check_feed_names(const struct type *type, struct error *err);
+
+#define DELTA_LOCAL_TIMES_ADVICE                                                                                       \
+    "add `table_properties: {delta.feature.timestampNtz: supported}` if all of the table's readers have that "         \
+    "feature, or cast it to TIMESTAMP"

@@ -1,23 +1,40 @@
 #include "connectors/delta/write/drift.h"
 
-#include "connectors/common/formats/inference/widening.h"
 #include "connectors/delta/protocol.h"
 
 static bool takes_name(const char *name, bool is_nested) {
     (void)is_nested;
-    return delta_takes_name(name);
+    return delta_takes_name(name, false);
 }
 
-static bool takes_name_beside_feed(const char *name, bool is_nested) {
-    return delta_takes_name(name) && (is_nested || !delta_feed_reserves(name));
+static bool takes_mapped_name(const char *name, bool is_nested) {
+    (void)is_nested;
+    return delta_takes_name(name, true);
+}
+
+struct drift {
+    struct target_rules rules;
+    const struct lake_schema *table;
+    bool has_feed, takes_local_times;
+    struct arena *arena;
+};
+
+static bool is_reserved(const struct drift *drift, const char *column) {
+    int place = type_find_field(drift->table->type, column);
+    return place >= 0 ? lake_refuses_values(&drift->table->rules, (size_t)place)
+                      : drift->has_feed && delta_feed_reserves(column);
 }
 
 static const char *advise(const void *context, struct arena *arena, const struct misfit *misfit) {
-    const struct target_rules *rules = context;
+    const struct drift *drift = context;
+    bool is_nested = misfit->field != misfit->column;
     if (misfit->held) return advise_new_column(arena, misfit);
-    return rules->may_add || !rules->takes_name(misfit->field->name, misfit->field != misfit->column)
-               ? advise_renaming(arena, misfit)
-               : "set `merge_schema: true`";
+    if (!drift->rules.takes_name(misfit->field->name, is_nested) ||
+        (!is_nested && is_reserved(drift, misfit->field->name)))
+        return advise_renaming(arena, misfit);
+    if (!drift->takes_local_times && type_contains(misfit->field->type, TYPE_TIMESTAMP_NTZ))
+        return DELTA_LOCAL_TIMES_ADVICE;
+    return drift->rules.may_add ? advise_renaming(arena, misfit) : "set `merge_schema: true`";
 }
 
 static enum column_need *needs_in(const struct lake_schema *table, const struct merge_shape *shape,
@@ -25,47 +42,70 @@ static enum column_need *needs_in(const struct lake_schema *table, const struct 
     enum column_need *needs = merge_needs(arena, shape);
     for (size_t i = 0; i < shape->schema->field_count; i++) {
         const char *name = shape->schema->fields[i].name;
-        int place = table ? type_find_field(table->type, name) : -1;
+        int place = type_find_field(table->type, name);
         if (place < 0 ? delta_names_have(required->partition_columns, name)
-                      : !table->in_files[place] || table->type->fields[place].not_null)
+                      : !table->in_files[place] ||
+                            (table->type->fields[place].not_null && !lake_refuses_values(&table->rules, (size_t)place)))
             needs[i] = MAX(needs[i], NEED_VALUE);
     }
     return needs;
 }
 
-/* The table's columns once rows of `incoming` have replaced its own. */
-static const struct type *widened(struct arena *arena, const struct type *table, const struct type *incoming) {
-    if (table->id != incoming->id || !type_is_nested(table))
-        return type_widens_to(arena, table, incoming) ? incoming : table;
-    struct type *result = arena_copy(arena, table, sizeof *table);
-    struct field *fields = arena_copy(arena, table->fields, table->field_count * sizeof *fields);
-    for (size_t i = 0; i < table->field_count; i++) {
-        int place = table->id == TYPE_STRUCT ? type_find_field(incoming, fields[i].name) : (int)i;
-        if (place >= 0) fields[i].type = widened(arena, fields[i].type, incoming->fields[place].type);
+/* Without the fields that would need the feature for local times. NULL when nothing is left. */
+static const struct type *without_local_times(const struct drift *drift, const struct type *type) {
+    if (!type_is_nested(type)) return type->id == TYPE_TIMESTAMP_NTZ ? NULL : type;
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < type->field_count; i++) {
+        struct field field = type->fields[i];
+        field.type = without_local_times(drift, field.type);
+        if (field.type) ARENA_PUSH(drift->arena, fields, count, field);
     }
-    result->fields = fields;
-    return result;
+    return (type->id == TYPE_STRUCT ? count > 0 : count == type->field_count)
+               ? type_nested(drift->arena, type->id, fields, count)
+               : NULL;
+}
+
+/* Leaves out what only Delta's own rules forbid. What the pipeline file names or needs stays, for the sink to refuse.
+ */
+static const struct type *without_refused(const struct drift *drift, const struct type *stream,
+                                          const struct type *held) {
+    struct field *fields = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < held->field_count; i++) {
+        struct field field = held->fields[i];
+        bool is_refusable = is_reserved(drift, field.name) ||
+                            (!drift->takes_local_times && type_contains(field.type, TYPE_TIMESTAMP_NTZ));
+        if (is_refusable && name_is_inferred(drift->rules.inferred_columns, field.name) &&
+            drift->rules.needs[type_find_field(stream, field.name)] == NEED_NOTHING)
+            field.type = is_reserved(drift, field.name) ? NULL : without_local_times(drift, field.type);
+        if (field.type) ARENA_PUSH(drift->arena, fields, count, field);
+    }
+    return count ? type_struct(drift->arena, fields, count) : held;
 }
 
 const struct fit *delta_resolve_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
                                       struct delta_requirements *required, struct arena *arena) {
-    if (!stream->rescuer) return NULL;
-    /* The types must outlive the snapshot's. delta_define reports a schema that cannot be read. */
-    struct error ignored;
-    const struct lake_schema *table = snapshot && snapshot->version >= 0
-                                          ? delta_schema_parse(snapshot->protocol, snapshot->metadata, arena, &ignored)
-                                          : NULL;
-    bool has_feed =
-        required->change_feed || (table && delta_property_flag(snapshot->metadata, DELTA_CHANGE_FEED, false));
-    struct target_rules rules = {.inferred_columns = stream->rescuer->inferred_columns,
-                                 .needs = needs_in(table, &stream->shape, required, arena),
-                                 .may_add = !table || required->columns.may_add,
-                                 .is_strict = stream->is_strict,
-                                 .takes_name = has_feed ? takes_name_beside_feed : takes_name};
-    const struct type *stored = table ? table->type : NULL;
-    if (stored && required->columns.widens) stored = widened(arena, stored, stream->shape.schema);
-    required->columns.type = merge_target_columns(arena, &rules, &stream->shape, stored);
+    struct delta_definition table;
+    struct error ignored; /* delta_define reports it. */
+    if (!stream->rescuer || !delta_define_settings(snapshot, required, arena, &table, &ignored)) return NULL;
+    bool exists = snapshot && snapshot->version >= 0;
+    const struct type *incoming = stream->shape.schema;
+    struct drift drift = {{.inferred_columns = stream->rescuer->inferred_columns,
+                           .needs = needs_in(table.schema, &stream->shape, required, arena),
+                           .may_add = !exists || required->columns.may_add,
+                           .is_strict = stream->is_strict,
+                           .takes_name = table.schema->mapping ? takes_mapped_name : takes_name},
+                          table.schema,
+                          delta_property_flag(&table.metadata, DELTA_CHANGE_FEED, false),
+                          delta_has_feature(&table.protocol, "timestampNtz"),
+                          arena};
+    struct delta_widening widening = delta_widening_of(&table.protocol, &table.metadata, table.schema,
+                                                       required->columns.may_add, required->columns.widens, arena);
+    const struct type *stored = exists ? delta_widened(&widening, table.schema->type, incoming, arena) : NULL;
+    required->columns.type =
+        without_refused(&drift, incoming, merge_target_columns(arena, &drift.rules, &stream->shape, stored));
     return fit_new(arena,
-                   &(struct fit_rules){stream->rescuer, stream->shape.schema, required->columns.type, rules.needs,
-                                       .merges = stream->shape.key_count > 0, .advise = advise, .context = &rules});
+                   &(struct fit_rules){stream->rescuer, incoming, required->columns.type, drift.rules.needs,
+                                       .merges = stream->shape.key_count > 0, .advise = advise, .context = &drift});
 }

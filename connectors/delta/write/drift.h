@@ -5,9 +5,9 @@
 #include "connectors/delta/write/definition.h"
 
 struct delta_stream {
-    const struct rescuer *rescuer; /* NULL when the schema is declared. */
-    struct merge_shape shape;      /* It has no key unless the sink merges. */
-    bool is_strict;                /* As in `struct target_rules`. */
+    struct rescuer *rescuer;  /* NULL when the schema is declared. */
+    struct merge_shape shape; /* It has no key unless the sink merges. */
+    bool is_strict;           /* As in `struct target_rules`. */
 };
 
 /*

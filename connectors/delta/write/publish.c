@@ -1,8 +1,7 @@
 #include "connectors/delta/write/publish.h"
 
-#include "connectors/common/lake/merge.h"
 #include "connectors/delta/protocol.h"
-#include "connectors/delta/write/receipt.h"
+#include "connectors/delta/write/outcome.h"
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
 
@@ -90,32 +89,28 @@ void publisher_close(struct publisher *publisher) {
 
 struct pending_batch {
     struct publisher *publisher;
-    const struct spool *spool;
-    struct commit_marker marker;
-    struct delta_receipt receipt;
-    struct arena *arena;
-    struct lake_merge *merge; /* Kept from an attempt that lost its race, since the next may be able to use it. */
+    struct batch_outcome outcome;
 };
 
 /* Without a marker, a batch that is older than the markers' retention may have been published all the same. */
 static bool check_age(const struct pending_batch *batch, struct error *err) {
     const struct publisher *publisher = batch->publisher;
     if (publisher->found.batch_id >= 0 ||
-        lake_now_ms() - batch->receipt.staged_ms <= marker_retention_ms(publisher->snapshot))
+        lake_now_ms() - batch->outcome.receipt.staged_ms <= marker_retention_ms(publisher->snapshot))
         return true;
     error_set(err, ERR_FATAL,
               "%s cannot tell whether it has batch %" PRId64 ", which is older than its " DELTA_TXN_RETENTION
               ". Look for that epochId in the table's history (`weir delta history`), and raise the property if it is "
               "not there",
-              publisher->place->root, batch->marker.batch_id);
+              publisher->place->root, batch->outcome.marker.batch_id);
     return sink_offer_reset(publisher->context, false, "If it is there", err);
 }
 
 /* A commit that names a missing file would break the table for every reader. */
 static bool check_staged(const struct pending_batch *batch, struct arena *arena, struct error *err) {
     const struct publisher *publisher = batch->publisher;
-    const struct lake_files *files = &batch->receipt.files;
-    if (publisher->place->capabilities & STORE_REMOTE && lake_now_ms() - batch->receipt.staged_ms < FRESH_MS)
+    const struct lake_files *files = &batch->outcome.receipt.files;
+    if (publisher->place->capabilities & STORE_REMOTE && lake_now_ms() - batch->outcome.receipt.staged_ms < FRESH_MS)
         return true;
     for (size_t i = 0; i < files->count; i++) {
         const char *name = lake_path_decode(arena, files->items[i].path);
@@ -126,7 +121,7 @@ static bool check_staged(const struct pending_batch *batch, struct arena *arena,
         error_set(err, ERR_FATAL,
                   "batch %" PRId64 " is committed, but its staged file %s/%s has vanished or changed, as a vacuum can "
                   "cause. Put it back",
-                  batch->marker.batch_id, publisher->place->root, name);
+                  batch->outcome.marker.batch_id, publisher->place->root, name);
         return sink_offer_reset(publisher->context, true, "To go on without this batch's rows", err);
     }
     return true;
@@ -155,44 +150,19 @@ static void remember_contents(struct publisher *publisher, const struct lake_fil
     publisher->contents_version = publisher->snapshot->version;
 }
 
-static void abandon_merge(struct pending_batch *batch) {
-    lake_merge_free(batch->merge, true);
-    batch->merge = NULL;
-}
-
-/* Whether what other writers have committed makes the merge's result void. An `add` may replace a file's entry. */
-static bool has_conflict(struct lake_merge *merge, const struct delta_actions *concurrent) {
-    const struct delta_action *end = concurrent->items + concurrent->count;
-    for (const struct delta_action *action = concurrent->items; action < end; action++)
-        if (action->kind == DELTA_METADATA || action->kind == DELTA_PROTOCOL ||
-            ((action->kind == DELTA_REMOVE || action->kind == DELTA_ADD) &&
-             lake_merge_conflicts_with_removal(merge, &action->file)))
-            return true;
-    /* A file that changes no data has its rows from removed ones, which hold none of the merge's keys. */
-    for (const struct delta_action *action = concurrent->items; action < end; action++)
-        if (action->kind == DELTA_ADD && action->data_change &&
-            lake_merge_conflicts_with_addition(merge, &action->file))
-            return true;
-    return false;
-}
-
-static bool add_merge(struct pending_batch *batch, const struct delta_definition *definition,
-                      struct delta_operation *operation, struct delta_actions *actions, struct error *err) {
-    const struct publisher *publisher = batch->publisher;
-    struct lake_reading table = {publisher->snapshot->storage, definition->schema, NULL, publisher->zone,
-                                 publisher->context->stopping};
-    struct merge_reading changes = {batch->spool, batch->marker, batch->receipt.changes, .zone = publisher->zone};
-    bool has_feed = delta_property_flag(&definition->metadata, DELTA_CHANGE_FEED, false);
-    if (!batch->merge) batch->merge = lake_merge_run(&table, publisher->snapshot->version, has_feed, changes, err);
-    if (!batch->merge) return false;
-    const struct delta_metric metrics[] = {{"numTargetRowsInserted", batch->merge->counts.inserted},
-                                           {"numTargetRowsUpdated", batch->merge->counts.updated},
-                                           {"numTargetRowsDeleted", batch->merge->counts.deleted}};
-    *operation = (struct delta_operation){"MERGE", operation->parameters,
-                                          arena_copy(actions->arena, metrics, sizeof metrics), COUNT_OF(metrics)};
-    delta_actions_remove_files(actions, &batch->merge->removed, true);
-    delta_actions_add_files(actions, &batch->merge->added, true);
-    return true;
+static struct delta_operation operation_of(const struct pending_batch *batch, struct arena *arena) {
+    const struct batch_outcome *outcome = &batch->outcome;
+    const struct string_pair parameters[] = {
+        {"queryId", batch->publisher->app_id},
+        {"epochId", arena_printf(arena, "%" PRId64, outcome->marker.batch_id)},
+        {"outputMode", outcome->receipt.mode == DELTA_APPENDS ? "Append" : "Complete"}};
+    struct string_map map = {arena_copy(arena, parameters, sizeof parameters),
+                             COUNT_OF(parameters) - (outcome->merge != NULL)};
+    if (!outcome->merge) return (struct delta_operation){"STREAMING UPDATE", map};
+    const struct delta_metric metrics[] = {{"numTargetRowsInserted", outcome->merge->counts.inserted},
+                                           {"numTargetRowsUpdated", outcome->merge->counts.updated},
+                                           {"numTargetRowsDeleted", outcome->merge->counts.deleted}};
+    return (struct delta_operation){"MERGE", map, arena_copy(arena, metrics, sizeof metrics), COUNT_OF(metrics)};
 }
 
 static void add_txn(struct delta_actions *actions, const char *app_id, int64_t version, int64_t now_ms) {
@@ -201,31 +171,19 @@ static void add_txn(struct delta_actions *actions, const char *app_id, int64_t v
 
 static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, struct error *err) {
     struct publisher *publisher = batch->publisher;
-    const struct delta_receipt *receipt = &batch->receipt;
-    struct delta_definition definition; /* A merge keeps its schema beyond this attempt. */
-    if (!delta_define(publisher->snapshot, &receipt->required, batch->arena, &definition, err))
-        return error_prefix(err, "%s", publisher->place->root);
+    struct batch_outcome *outcome = &batch->outcome;
+    bool replaces = outcome->receipt.mode == DELTA_REPLACES;
     struct delta_actions actions = {.arena = arena};
-    if (definition.protocol_is_new)
-        delta_actions_add(&actions, &(struct delta_action){DELTA_PROTOCOL, .protocol = definition.protocol});
-    if (definition.metadata_is_new)
-        delta_actions_add(&actions, &(struct delta_action){DELTA_METADATA, .metadata = definition.metadata});
-
-    const struct string_pair parameters[] = {{"queryId", publisher->app_id},
-                                             {"epochId", arena_printf(arena, "%" PRId64, batch->marker.batch_id)},
-                                             {"outputMode", receipt->mode == DELTA_APPENDS ? "Append" : "Complete"}};
-    struct delta_operation operation = {"STREAMING UPDATE",
-                                        {parameters, COUNT_OF(parameters) - (receipt->mode == DELTA_MERGES)}};
-    if (receipt->mode == DELTA_REPLACES && !remove_contents(publisher, &actions, err)) return false;
-    if (receipt->mode == DELTA_MERGES && !add_merge(batch, &definition, &operation, &actions, err)) return false;
-    delta_actions_add_files(&actions, &receipt->files, true);
+    if (!outcome_make(outcome, err) || (replaces && !remove_contents(publisher, &actions, err))) return false;
+    outcome_add_actions(outcome, &actions);
+    struct delta_operation operation = operation_of(batch, arena);
     CRASH_POINT("delta_prepared");
     int64_t now_ms = lake_now_ms();
-    add_txn(&actions, publisher->app_id, batch->marker.batch_id, now_ms);
-    add_txn(&actions, publisher->token_app_id, (int64_t)(batch->marker.token >> 1), now_ms);
+    add_txn(&actions, publisher->app_id, batch->outcome.marker.batch_id, now_ms);
+    add_txn(&actions, publisher->token_app_id, (int64_t)(batch->outcome.marker.token >> 1), now_ms);
     if (!delta_commit_try(publisher->snapshot, &operation, &actions, won, err)) return false;
-    if (*won) publisher->found = batch->marker;
-    if (*won && receipt->mode == DELTA_REPLACES) remember_contents(publisher, &receipt->files);
+    if (*won) publisher->found = batch->outcome.marker;
+    if (*won && replaces) remember_contents(publisher, outcome_files(outcome));
     return true;
 }
 
@@ -236,10 +194,10 @@ static bool attempt(struct pending_batch *batch, bool is_first, bool *done, stru
     bool reloaded;
     if (!publisher->is_exclusive && !storage_check_exclusive(publisher->snapshot->storage, err)) return false;
     publisher->is_exclusive = true;
-    if (!catch_up(publisher, batch->merge ? &concurrent : NULL, &reloaded, err)) return false;
+    if (!catch_up(publisher, batch->outcome.is_made ? &concurrent : NULL, &reloaded, err)) return false;
     *done = publisher->has_pending;
     if (*done) return make_log_durable(publisher, err);
-    if (batch->merge && (reloaded || has_conflict(batch->merge, &concurrent))) abandon_merge(batch);
+    if (reloaded || outcome_conflicts(&batch->outcome, &concurrent)) outcome_abandon(&batch->outcome);
     return (!is_first || (check_age(batch, err) && check_staged(batch, arena, err))) && commit(batch, arena, done, err);
 }
 
@@ -250,16 +208,17 @@ static bool commit_with_retries(struct pending_batch *batch, struct error *err) 
         if (!attempt(batch, !retries.losses, &done, err)) return false;
         if (done) return true;
     } while (delta_back_off(&retries, err));
-    abandon_merge(batch);
+    outcome_abandon(&batch->outcome);
     return false;
 }
 
 bool publisher_publish(struct publisher *publisher, const struct spool *spool, struct commit_marker marker,
                        struct str receipt, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct pending_batch batch = {publisher, spool, marker, .arena = arena};
-    bool published = delta_receipt_read(receipt, arena, &batch.receipt, err) && commit_with_retries(&batch, err);
-    lake_merge_free(batch.merge, false);
+    struct pending_batch batch = {publisher, {publisher->snapshot, publisher->zone, spool, marker, arena}};
+    bool published =
+        delta_receipt_read(receipt, arena, &batch.outcome.receipt, err) && commit_with_retries(&batch, err);
+    outcome_free(&batch.outcome, published);
     if (!published) return false;
     CRASH_POINT("delta_committed");
     return true;

@@ -1,0 +1,43 @@
+#include "connectors/delta/write/restage.h"
+
+#include "connectors/common/lake/conform.h"
+#include "connectors/common/lake/rewrite.h"
+#include "engine/refusals.h"
+
+struct copy {
+    const struct restaging *restaging;
+    struct lake_writer *writer;
+    int64_t clock_us;
+    uint64_t slots_before;
+};
+
+static bool copy_rows(void *context, const struct batch *staged, int64_t first_row, struct arena *arena,
+                      struct error *err) {
+    (void)first_row;
+    struct copy *copy = context;
+    const struct restaging *restaging = copy->restaging;
+    struct batch *rows = lake_conform(arena, staged, restaging->named_as_staged->type);
+    struct eval eval = {.arena = arena, .batch = rows, .clock_us = copy->clock_us};
+    row_rules_apply(restaging->rules, ROWS_INSERTED, &eval, rows, restaging->next_identity);
+    FOR_EACH_ROW (row, staged->selection) {
+        struct refusal refusal = {copy->slots_before + row, .message = eval.failures ? eval.failures[row] : NULL};
+        if (refusal.message && !refusals_add_row(restaging->context, staged, row, refusal, err)) return false;
+    }
+    copy->slots_before += staged->size;
+    return lake_writer_add_rows(copy->writer, NULL, rows, rows->selection, arena, err);
+}
+
+bool delta_restage(const struct restaging *restaging, struct lake_files *out, struct error *err) {
+    const struct connector_context *context = restaging->context;
+    const struct delta_receipt *receipt = restaging->receipt;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct lake_layout *layout = lake_layout_new(restaging->table, false, arena, err);
+    if (!layout || !refusals_clear(context, err)) return false;
+    AUTO_LAKE_WRITER struct lake_writer *writer =
+        lake_writer_new(restaging->storage, layout, storage_room(restaging->storage));
+    struct lake_reading staged = {restaging->storage, receipt->staged_schema, NULL, restaging->zone, context->stopping};
+    struct copy copy = {restaging, writer, receipt->staged_ms * US_PER_MS};
+    for (size_t i = 0; i < receipt->files.count; i++)
+        if (!lake_visit_rows(&staged, &receipt->files.items[i], copy_rows, &copy, err)) return false;
+    return kv_sync(context->kv, err) && lake_writer_finish(writer, context->pool, out, err);
+}

@@ -1,0 +1,62 @@
+#include "connectors/delta/write/target.h"
+
+#include "connectors/common/lake/columns.h"
+#include "connectors/common/lake/conform.h"
+#include "connectors/common/lake/merge_fit.h"
+#include "connectors/common/staging/row_spool.h"
+#include "engine/op.h"
+
+/* A column may be the table's alone, as a generated one is, or the stream's alone while it has no type yet. */
+static bool check_clustering_names(const struct delta_rows *rows, const struct type *table, struct arena *arena,
+                                   struct error *err) {
+    const char *names = rows->required.cluster_by;
+    const struct type *stream = rows->stream.shape.schema, *known = table;
+    for (size_t i = 0; names && i < stream->field_count; i++)
+        if (type_find_field(table, stream->fields[i].name) < 0)
+            known = type_with_field(arena, known, stream->fields[i]);
+    if (!names || lake_columns_parse(known, names, arena, &(struct lake_columns){0}, err)) return true;
+    err->kind = ERR_FATAL;
+    err->pos = (struct pos){0};
+    return error_prefix(err, "`cluster_by`");
+}
+
+bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows, const struct delta_snapshot *snapshot,
+                      struct error *err) {
+    struct arena *arena = target->arena;
+    struct delta_requirements required = rows->required;
+    target->fit = delta_resolve_drift(&rows->stream, snapshot, &required, arena);
+    if (rows->merge) target->merge = merge_as(arena, rows->merge, required.columns.type);
+    if (!delta_define(snapshot, &required, arena, &target->definition, err)) return false;
+    const struct lake_schema *schema = target->definition.schema;
+    if (!check_clustering_names(rows, schema->type, arena, err) ||
+        (rows->merge && !merge_check_columns(&target->merge->shape, schema, err)))
+        return false;
+    target->rules =
+        row_rules_bind(schema, lake_given_columns(schema->type, required.columns.type, arena), rows->zone, arena, err);
+    target->layout = target->rules ? lake_layout_new(schema, false, arena, err) : NULL;
+    return target->layout != NULL;
+}
+
+void *delta_target_encode_rows(const struct delta_target *target, struct piece *piece, const struct batch *batch,
+                               _Atomic int64_t *next_identity) {
+    const struct batch *fitted = fit_or_reject(target->fit, piece, batch);
+    struct batch *rows = lake_conform(piece->arena, fitted, target->layout->type);
+    struct eval eval = op_eval(piece, rows);
+    row_rules_apply(target->rules, ROWS_APPENDED, &eval, rows, next_identity);
+    if (eval.failures)
+        FOR_EACH_ROW (row, fitted->selection)
+            if (eval.failures[row]) piece_reject_row(piece, batch, row, REJECT_SINK, eval.failures[row]);
+    return lake_encode(target->layout, piece->arena, piece, rows, rows->selection);
+}
+
+void *delta_target_encode_changes(const struct delta_target *target, const struct merge *merge, struct piece *piece,
+                                  const struct batch *batch) {
+    struct batch *changes = merge_changes_of(merge, piece, batch);
+    if (target->fit) {
+        const char **faults;
+        changes = merge_fit_rows(target->fit, piece->arena, changes, target->merge->spooled, &faults);
+        fit_reject(piece, batch, faults);
+    }
+    merge_admit(&target->merge->shape, target->layout->schema, target->rules, piece, batch, changes);
+    return row_record_make(piece->arena, changes, false);
+}

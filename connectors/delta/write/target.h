@@ -1,0 +1,33 @@
+/* How a sink's rows are written for one definition of its table. It is read-only. */
+#pragma once
+
+#include "connectors/common/lake/file_writer.h"
+#include "connectors/common/lake/row_rules.h"
+#include "connectors/delta/write/drift.h"
+
+/* The sink's side. */
+struct delta_rows {
+    struct delta_requirements required;
+    struct delta_stream stream;
+    const struct merge *merge; /* Or NULL. */
+    const struct time_zone *zone;
+};
+
+struct delta_target {
+    struct arena *arena;
+    struct delta_definition definition; /* Of the table once it has taken the sink's rows. */
+    const struct lake_layout *layout;
+    const struct row_rules *rules;
+    const struct fit *fit;     /* NULL unless the stream has drifted from the table. */
+    const struct merge *merge; /* The sink's, of fitted changes. */
+};
+
+/* Fills the rest of a target in its arena, or says why the table refuses the sink's rows. */
+bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows, const struct delta_snapshot *snapshot,
+                      struct error *err);
+
+/* For `encode`. Each rejects the rows that the table cannot take. The first gives a lake_part, the second a record. */
+void *delta_target_encode_rows(const struct delta_target *target, struct piece *piece, const struct batch *batch,
+                               _Atomic int64_t *next_identity);
+void *delta_target_encode_changes(const struct delta_target *target, const struct merge *merge, struct piece *piece,
+                                  const struct batch *batch);
