@@ -15,13 +15,13 @@ static bool takes_mapped_name(const char *name, bool is_nested) {
 struct drift {
     struct target_rules rules;
     const struct lake_schema *table;
-    bool has_feed, takes_local_times;
+    bool has_feed, takes_local_times, can_rescue;
     struct arena *arena;
 };
 
 static bool is_reserved(const struct drift *drift, const char *column) {
     int place = type_find_field(drift->table->type, column);
-    return place >= 0 ? lake_refuses_values(&drift->table->rules, (size_t)place)
+    return place >= 0 ? drift->can_rescue && lake_refuses_values(&drift->table->rules, (size_t)place)
                       : drift->has_feed && delta_feed_reserves(column);
 }
 
@@ -66,7 +66,9 @@ static const struct type *without_local_times(const struct drift *drift, const s
                : NULL;
 }
 
-/* Leaves out what only Delta's own rules forbid. What the pipeline file names or needs stays, for the sink to refuse.
+/*
+ * Leaves out what only Delta's own rules forbid. What the pipeline file names or needs stays, for the sink to refuse.
+ * So does what cannot be rescued, since a stop is easier to put right than rejects of every row.
  */
 static const struct type *without_refused(const struct drift *drift, const struct type *stream,
                                           const struct type *held) {
@@ -74,8 +76,8 @@ static const struct type *without_refused(const struct drift *drift, const struc
     size_t count = 0;
     for (size_t i = 0; i < held->field_count; i++) {
         struct field field = held->fields[i];
-        bool is_refusable = is_reserved(drift, field.name) ||
-                            (!drift->takes_local_times && type_contains(field.type, TYPE_TIMESTAMP_NTZ));
+        bool is_refusable = is_reserved(drift, field.name) || (drift->can_rescue && !drift->takes_local_times &&
+                                                               type_contains(field.type, TYPE_TIMESTAMP_NTZ));
         if (is_refusable && name_is_inferred(drift->rules.inferred_columns, field.name) &&
             drift->rules.needs[type_find_field(stream, field.name)] == NEED_NOTHING)
             field.type = is_reserved(drift, field.name) ? NULL : without_local_times(drift, field.type);
@@ -99,7 +101,8 @@ const struct fit *delta_resolve_drift(const struct delta_stream *stream, const s
                           table.schema,
                           delta_property_flag(&table.metadata, DELTA_CHANGE_FEED, false),
                           delta_has_feature(&table.protocol, "timestampNtz"),
-                          arena};
+                          .arena = arena};
+    for (size_t i = 0; i < incoming->field_count; i++) drift.can_rescue |= incoming->fields[i].is_rescued_data;
     struct delta_widening widening = delta_widening_of(&table.protocol, &table.metadata, table.schema,
                                                        required->columns.may_add, required->columns.widens, arena);
     const struct type *stored = exists ? delta_widened(&widening, table.schema->type, incoming, arena) : NULL;
