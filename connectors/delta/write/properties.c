@@ -1,7 +1,9 @@
 #include "connectors/delta/write/properties.h"
 
+#include "connectors/common/lake/columns.h"
 #include "connectors/delta/declared_rules.h"
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/write/log_cleaning.h"
 #include "core/text/number_text.h"
 #include "core/text/suggest.h"
 #include "core/text/utf8.h"
@@ -143,6 +145,21 @@ bool delta_property_normalize(struct string_pair *property, struct arena *arena,
         return error_set(err, ERR_CONFIG, "%s must be %s, not '%s'", found->key, buffer_text(&wanted), property->value);
     *property = (struct string_pair){found->key, value};
     return true;
+}
+
+bool delta_check_properties(const struct delta_metadata *metadata, const struct type *columns, struct error *err) {
+    int64_t log_ms = delta_log_retention_ms(metadata), files_ms = delta_retention_ms(metadata);
+    if (log_ms < files_ms)
+        return error_set(err, ERR_FATAL,
+                         "delta.logRetentionDuration (%s) is shorter than delta.deletedFileRetentionDuration (%s), "
+                         "which Spark refuses; change one of them in `table_properties`",
+                         duration_text(log_ms * US_PER_MS).text, duration_text(files_ms * US_PER_MS).text);
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *chosen = string_map_get(metadata->configuration, "delta.dataSkippingStatsColumns");
+    if (!chosen || !*chosen || lake_columns_parse(columns, chosen, arena, &(struct lake_columns){0}, err)) return true;
+    err->kind = ERR_FATAL;
+    err->pos = (struct pos){0};
+    return error_prefix(err, "delta.dataSkippingStatsColumns");
 }
 
 const char *delta_property_feature(struct string_pair property) {

@@ -7,6 +7,8 @@
 
 /* Checks a property, and respells it in `arena` as every reader takes it. ERR_CONFIG. */
 bool delta_property_normalize(struct string_pair *property, struct arena *arena, struct error *err);
+/* Whether those of a new table go with each other and with its columns, as Spark demands. ERR_FATAL. */
+bool delta_check_properties(const struct delta_metadata *metadata, const struct type *columns, struct error *err);
 /* Of a normalized one: the feature that it needs, or NULL. */
 const char *delta_property_feature(struct string_pair property);
 /* Whether the table has a normalized property already, however it is spelled there. */

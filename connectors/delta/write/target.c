@@ -4,17 +4,23 @@
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/merge_fit.h"
 #include "connectors/common/staging/row_spool.h"
+#include "connectors/delta/write/properties.h"
 #include "engine/op.h"
 
 /* A column may be the table's alone, as a generated one is, or the stream's alone while it has no type yet. */
+static const struct type *known_columns(const struct delta_rows *rows, const struct type *table, struct arena *arena) {
+    const struct type *stream = rows->stream.shape.schema, *known = table;
+    for (size_t i = 0; i < stream->field_count; i++)
+        if (type_find_field(table, stream->fields[i].name) < 0)
+            known = type_with_field(arena, known, stream->fields[i]);
+    return known;
+}
+
 static bool check_clustering_names(const struct delta_rows *rows, const struct type *table, struct arena *arena,
                                    struct error *err) {
     const char *names = rows->required.cluster_by;
-    const struct type *stream = rows->stream.shape.schema, *known = table;
-    for (size_t i = 0; names && i < stream->field_count; i++)
-        if (type_find_field(table, stream->fields[i].name) < 0)
-            known = type_with_field(arena, known, stream->fields[i]);
-    if (!names || lake_columns_parse(known, names, arena, &(struct lake_columns){0}, err)) return true;
+    if (!names || lake_columns_parse(known_columns(rows, table, arena), names, arena, &(struct lake_columns){0}, err))
+        return true;
     err->kind = ERR_FATAL;
     err->pos = (struct pos){0};
     return error_prefix(err, "`cluster_by`");
@@ -30,6 +36,9 @@ bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows
     const struct lake_schema *schema = target->definition.schema;
     if (!check_clustering_names(rows, schema->type, arena, err) ||
         (rows->merge && !merge_check_columns(&target->merge->shape, schema, err)))
+        return false;
+    if (snapshot->version < 0 &&
+        !delta_check_properties(&target->definition.metadata, known_columns(rows, schema->type, arena), err))
         return false;
     target->rules =
         row_rules_bind(schema, lake_given_columns(schema->type, required.columns.type, arena), rows->zone, arena, err);
