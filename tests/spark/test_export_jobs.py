@@ -59,6 +59,20 @@ def test_merge_gives_the_same_table(spark, new_workspace):
     assert tables[0] == tables[1] == [{"id": 1, "n": 5}, {"id": 3, "n": 2}]
 
 
+def test_the_sinks_options_make_the_same_table(spark, new_workspace):
+    found = []
+    properties = {"delta.columnMapping.mode": "name", "delta.logRetentionDuration": "10d", "team": "a'\\$b"}
+    for on_spark in (False, True):
+        ws = new_workspace()
+        ws.pipeline(delta_pipeline(cluster_by="id", deletion_vectors=True, table_properties=properties))
+        write_batch(ws, [{"id": 1}])
+        run_job(spark, ws, export(ws).stdout) if on_spark else ws.run()
+        (detail,) = spark.sql(f"DESCRIBE DETAIL delta.`{ws / 'out'}`").collect()
+        detail.properties.pop("weir.autoVacuum", None)
+        found.append((detail.properties, detail.clusteringColumns, sorted(detail.tableFeatures), detail.numFiles))
+    assert found[0] == found[1]
+
+
 def start_node(stack, ws, env, kind, *words):
     """Returns its log."""
     log = ws / f"{kind}{len(list(ws.path.glob('*.log')))}.log"

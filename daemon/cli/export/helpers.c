@@ -62,12 +62,25 @@ const char *const helper_texts[HELPER_COUNT] = {
     "    ]\n",
 
 [HELPER_CREATE_TABLE] =
-    "def create_table(rows, path, partition_by=(), change_feed=False, settings=None):\n"
+    "def create_table(rows, path, partition_by=(), cluster_by=(), properties=None, settings=None):\n"
     "    \"\"\"Makes an empty Delta table with the columns of `rows`, unless there is a table.\"\"\"\n"
-    "    writer = rows.sparkSession.range(0).select([F.lit(None).cast(f.dataType).alias(f.name) for f in rows.schema]).write\n"
-    "    if change_feed:\n"
-    "        writer = writer.option(\"delta.enableChangeDataFeed\", \"true\")\n"
-    "    writer.format(\"delta\").mode(\"ignore\").partitionBy(*partition_by).options(**(settings or {})).save(path)\n",
+    "\n"
+    "    def name(text):\n"
+    "        return \"`\" + text.replace(\"`\", \"``\") + \"`\"\n"
+    "\n"
+    "    def literal(text):\n"
+    "        return \"'\" + text.replace(\"\\\\\", \"\\\\\\\\\").replace(\"'\", \"\\\\'\").replace(\"$\", \"\\\\u0024\") + \"'\"\n"
+    "\n"
+    "    session = rows.sparkSession\n"
+    "    for key, value in (settings or {}).items():\n"
+    "        session.conf.set(key, value)\n"
+    "    clauses = [f\"PARTITIONED BY ({', '.join(map(name, partition_by))})\"] if partition_by else []\n"
+    "    if cluster_by:\n"
+    "        clauses.append(f\"CLUSTER BY ({', '.join(cluster_by)})\")\n"
+    "    if properties:\n"
+    "        clauses.append(f\"TBLPROPERTIES ({', '.join(f'{literal(k)} = {literal(v)}' for k, v in properties.items())})\")\n"
+    "    columns = rows.schema.toNullable().toDDL()\n"
+    "    session.sql(f\"CREATE TABLE IF NOT EXISTS delta.{name(path)} ({columns}) USING delta {' '.join(clauses)}\")\n",
 
 [HELPER_MERGE] =
     "def merge(rows, path, key, sequence_by=(), delete_when=\"false\", leave_out=(), merge_schema=False):\n"

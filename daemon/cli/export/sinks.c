@@ -1,4 +1,6 @@
 /* Each sink as a query of its own. What needs the batch's number, or a merge, goes through foreachBatch. */
+#include "connectors/delta/protocol.h"
+#include "connectors/delta/write/properties.h"
 #include "daemon/cli/export/job.h"
 
 #include <inttypes.h>
@@ -149,13 +151,46 @@ static void add_keyword(struct job *job, struct text_list *arguments, const char
     if (value) words_add(job, arguments, arena_printf(job->arena, "%s=%s", name, value));
 }
 
+/* As a dict, or NULL without any. The pipeline is bound, so they are valid. */
+static const char *table_properties(struct sink_writing *sink) {
+    struct job *job = sink->job;
+    const struct node *own = node_get(sink->node, "table_properties");
+    struct string_map properties = {0};
+    struct error ignored;
+    for (size_t i = 0; own && i < own->count; i++) {
+        struct string_pair property = {own->entries[i].key->scalar.text, own->entries[i].value->scalar.text};
+        if (delta_property_normalize(&property, job->arena, &ignored))
+            delta_property_set(&properties, property.key, property.value, job->arena);
+    }
+    if (option_flag(job, sink->options, "change_feed"))
+        delta_property_set(&properties, DELTA_CHANGE_FEED, "true", job->arena);
+    if (option_flag(job, sink->options, "deletion_vectors"))
+        delta_property_set(&properties, DELTA_DELETION_VECTORS, "true", job->arena);
+    struct text_list entries = {0};
+    for (size_t i = 0; i < properties.count; i++) {
+        words_add(job, &entries, properties.items[i].key);
+        words_add(job, &entries, py_string(job, properties.items[i].value));
+    }
+    return entries.count ? py_dict(job, entries) : NULL;
+}
+
+/* Spark's own sink makes only a plain table. */
+static bool needs_table_creation(struct sink_writing *sink) {
+    return table_properties(sink) || node_get(sink->node, "cluster_by");
+}
+
 static void write_table_creation(struct sink_writing *sink, const char *rows) {
     struct job *job = sink->job;
     struct text_list arguments = {0};
     words_add(job, &arguments, rows);
     words_add(job, &arguments, sink->place.path);
     if (sink->partition_by.count) add_keyword(job, &arguments, "partition_by", py_list(job, sink->partition_by));
-    if (option_flag(job, sink->options, "change_feed")) words_add(job, &arguments, "change_feed=True");
+    struct items cluster_by = items_of(job, node_get(sink->node, "cluster_by"));
+    struct text_list clustering = {0};
+    for (size_t i = 0; i < cluster_by.count; i++)
+        words_add(job, &clustering, py_string(job, cluster_by.nodes[i].scalar.text));
+    if (clustering.count) add_keyword(job, &arguments, "cluster_by", py_list(job, clustering));
+    add_keyword(job, &arguments, "properties", table_properties(sink));
     add_keyword(job, &arguments, "settings", sink->place.settings);
     job->helpers[HELPER_CREATE_TABLE] = true;
     py_call(job, "create_table", arguments);
@@ -207,7 +242,7 @@ static void write_delta_destination(struct sink_writing *sink) {
 
 static void write_numbered_delta_batch(struct sink_writing *sink) {
     struct job *job = sink->job;
-    if (option_flag(job, sink->options, "change_feed")) write_table_creation(sink, "rows");
+    if (needs_table_creation(sink)) write_table_creation(sink, "rows");
     py_line(job, "(");
     job->depth++;
     py_line(job, "rows.write.mode(\"%s\")", strcmp(sink->mode, "complete") == 0 ? "overwrite" : "append");
@@ -221,7 +256,9 @@ static void write_numbered_delta_batch(struct sink_writing *sink) {
 
 static void write_delta(struct sink_writing *sink) {
     static const struct treatment treatments[] = {
-        {"partition_by merge merge_schema change_feed"},
+        {"partition_by merge merge_schema change_feed deletion_vectors table_properties"},
+        {"cluster_by", "Spark clusters a table's rows only when you run OPTIMIZE."},
+        {"auto_vacuum", "in Spark, run VACUUM from a scheduled job."},
         {"auto_compact", "in Spark that is the table's property delta.autoOptimize.autoCompact."},
         {0},
     };
@@ -239,7 +276,7 @@ static void write_delta(struct sink_writing *sink) {
     } else {
         /* Without an aggregate the two modes give the same rows, and Delta's sink takes only append. */
         if (strcmp(sink->mode, "update") == 0) sink->mode = "append";
-        if (option_flag(job, sink->options, "change_feed")) {
+        if (needs_table_creation(sink)) {
             py_line(job, "%s", "");
             write_table_creation(sink, sink->rows);
         }
