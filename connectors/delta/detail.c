@@ -1,9 +1,11 @@
 #include "connectors/delta/detail.h"
 
+#include "connectors/common/lake/row_rules.h"
 #include "connectors/delta/clustering.h"
 #include "connectors/delta/json.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/stats.h"
+#include "core/time/time_zone.h"
 
 #include <stdlib.h>
 
@@ -62,6 +64,14 @@ static struct string_map select_properties(struct string_map all, bool constrain
     return (struct string_map){items, count};
 }
 
+/* For rows that bring every column but the generated ones and the identities. */
+static bool check_rules(const struct lake_schema *schema, struct arena *arena, struct error *err) {
+    const struct field **given = lake_given_columns(schema->type, schema->type, arena);
+    for (size_t i = 0; i < schema->rules.supplied_count; i++)
+        if (schema->rules.supplied[i].kind != LAKE_DEFAULT) given[schema->rules.supplied[i].column] = NULL;
+    return row_rules_bind(schema, given, time_zone_utc(), arena, err) != NULL;
+}
+
 bool delta_detail_read(const struct delta_snapshot *snapshot, struct arena *arena, struct delta_detail *detail,
                        struct error *err) {
     *detail = (struct delta_detail){.features = delta_features_of(snapshot->protocol, arena),
@@ -69,7 +79,8 @@ bool delta_detail_read(const struct delta_snapshot *snapshot, struct arena *aren
                                     .properties = select_properties(snapshot->metadata->configuration, false, arena)};
     read_columns(snapshot, arena, detail);
     struct error refusal;
-    if (!delta_check_writable(snapshot, &refusal)) detail->refusal = arena_strdup(arena, refusal.message);
+    if (!delta_check_writable(snapshot, &refusal) || !check_rules(snapshot->schema, arena, &refusal))
+        detail->refusal = arena_strdup(arena, refusal.message);
     struct lake_columns clustering;
     if (!delta_clustering_read(snapshot, arena, &clustering, err)) return false;
     const char **names = ARENA_ARRAY(arena, const char *, clustering.count);

@@ -155,6 +155,8 @@ def test_describe(ws):
         "writable": True,
     }
     assert {key: detail[key] for key in expected} == expected
+    set_properties(out, **{"constraints.odd": "no_such_function(id)"})
+    assert "'odd'" in json.loads(ws.weir("delta", "describe", "out", "--json").stdout)["refusal"]
     commit(out, {"protocol": {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["novel"]}})
     text = ws.weir("delta", "describe", "out").stdout
     assert "weir can write  no: the table needs the feature 'novel'" in text

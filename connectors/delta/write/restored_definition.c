@@ -1,21 +1,18 @@
 #include "connectors/delta/write/restored_definition.h"
 
 #include "connectors/delta/clustering.h"
+#include "connectors/delta/declared_rules.h"
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/write/features.h"
 #include "core/json/json_write.h"
 
 #include <jansson.h>
 
-#define IDENTITY_MARK "delta.identity.highWaterMark"
 #define LAST_COLUMN_ID "delta.columnMapping.maxColumnId"
 
 static struct delta_names unite(struct delta_names left, struct delta_names right, struct arena *arena) {
-    const char **names = ARENA_ARRAY(arena, const char *, left.count + right.count);
-    size_t count = left.count;
-    bytes_put(names, left.items, count * sizeof *names);
-    for (size_t i = 0; i < right.count; i++)
-        if (!delta_names_have(left, right.items[i])) names[count++] = right.items[i];
-    return (struct delta_names){names, count};
+    for (size_t i = 0; i < right.count; i++) delta_names_add(&left, right.items[i], arena);
+    return left;
 }
 
 /* The earlier version may use a feature that has been dropped since. */
@@ -29,8 +26,7 @@ static void restore_protocol(const struct delta_protocol *latest, const struct d
                                   unite(present, delta_features_of(earlier, arena), arena)};
     if (both.writer_features.count == present.count) return;
     if (delta_names_have(both.writer_features, "columnMapping"))
-        both.reader_features =
-            unite(both.reader_features, (struct delta_names){(const char *[]){"columnMapping"}, 1}, arena);
+        delta_names_add(&both.reader_features, "columnMapping", arena);
     if (both.reader_version < DELTA_FEATURES_READER) both.reader_features.count = 0;
     if (both.writer_version < DELTA_FEATURES_WRITER) both.writer_features.count = 0;
     delta_actions_add(actions, &(struct delta_action){DELTA_PROTOCOL, .protocol = both});
@@ -41,17 +37,17 @@ static json_t *column_metadata(const json_t *schema, size_t column) {
 }
 
 static bool raise_mark(json_t *old, const json_t *present) {
-    json_t *step = json_object_get(old, "delta.identity.step"), *mark = json_object_get(old, IDENTITY_MARK);
-    json_t *new_mark = json_object_get(present, IDENTITY_MARK);
+    json_t *step = json_object_get(old, "delta.identity.step"), *mark = json_object_get(old, DELTA_IDENTITY_MARK);
+    json_t *new_mark = json_object_get(present, DELTA_IDENTITY_MARK);
     if (!step || !json_is_integer(new_mark)) return false;
     json_int_t from = json_integer_value(mark), to = json_integer_value(new_mark);
     if (mark && (json_integer_value(step) > 0 ? to <= from : to >= from)) return false;
-    return json_object_set(old, IDENTITY_MARK, new_mark) == 0;
+    return json_object_set(old, DELTA_IDENTITY_MARK, new_mark) == 0;
 }
 
 static bool keep_identities(const struct delta_snapshot *latest, const struct delta_snapshot *earlier,
                             struct arena *arena, const char **text, struct error *err) {
-    if (!strstr(latest->metadata->schema, IDENTITY_MARK)) return true;
+    if (!strstr(latest->metadata->schema, DELTA_IDENTITY_MARK)) return true;
     json_auto_t *present = json_loads(json_repaired(arena, latest->metadata->schema), JSON_ALLOW_NUL, NULL);
     json_auto_t *old = json_loads(json_repaired(arena, *text), JSON_ALLOW_NUL, NULL);
     if (!present || !old)
