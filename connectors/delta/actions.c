@@ -111,6 +111,12 @@ bool delta_names_have(struct delta_names names, const char *name) {
     return false;
 }
 
+bool delta_names_equal(struct delta_names a, struct delta_names b) {
+    for (size_t i = 0; i < a.count && i < b.count; i++)
+        if (strcmp(a.items[i], b.items[i]) != 0) return false;
+    return a.count == b.count;
+}
+
 static void copy_names(struct arena *arena, struct delta_names *names) {
     const char **items = ARENA_ARRAY(arena, const char *, names->count);
     for (size_t i = 0; i < names->count; i++) items[i] = arena_strdup(arena, names->items[i]);

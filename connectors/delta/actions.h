@@ -11,6 +11,7 @@ struct delta_names {
 };
 
 bool delta_names_have(struct delta_names names, const char *name);
+bool delta_names_equal(struct delta_names a, struct delta_names b);
 
 struct delta_protocol {
     int64_t reader_version, writer_version;

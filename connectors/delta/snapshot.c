@@ -1,6 +1,7 @@
 #include "connectors/delta/snapshot.h"
 
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/sameness.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
 
@@ -185,12 +186,13 @@ static bool define(struct snapshot *snapshot, const struct delta_commit *commit,
         arena_free(arena);
         return error_prefix(err, "%s", root);
     }
+    if (new_protocol || !delta_same_metadata(&snapshot->base, metadata, schema))
+        snapshot->base.defined_since = commit->version;
     snapshot->base.protocol =
         &delta_action_copy(arena, &(struct delta_action){DELTA_PROTOCOL, .protocol = *protocol})->protocol;
     snapshot->base.metadata =
         &delta_action_copy(arena, &(struct delta_action){DELTA_METADATA, .metadata = *metadata})->metadata;
     snapshot->base.schema = schema;
-    snapshot->base.defined_since = commit->version;
     arena_free(snapshot->arena);
     snapshot->arena = arena;
     return true;

@@ -14,7 +14,8 @@ struct delta_snapshot {
     const struct lake_schema *schema;
     int64_t checkpoint_version; /* Of the checkpoint that it was loaded from, or -1. */
     struct storage *storage;
-    int64_t defined_since;     /* The protocol and the metadata are known to be the same from this version on. */
+    /* From this version on, the protocol is the same, and the metadata as delta_same_metadata sees it. */
+    int64_t defined_since;
     int64_t in_commit_time_us; /* Of its version's commit; -1 when that has none, or was not read. */
 };
 

@@ -238,3 +238,16 @@ def test_a_hot_key_costs_other_keys_nothing_and_its_own_nothing_once_deleted(ws,
     commit(ws, *({"remove": file} for file in files))
     assert values_for_few_reads(joining, [hot] * 500) == [hot, -2, -40, -100] * 500
     assert len([load for load in joining.loads if "whole" in load]) == 1
+
+
+def test_a_new_identity_mark_does_not_load_the_table_whole(ws):
+    def columns(mark):
+        identity = {"delta.identity.start": 1, "delta.identity.step": 1, "delta.identity.highWaterMark": mark}
+        return metadata(field("k", "long") | {"metadata": identity}, field("v", "long"))
+
+    commit(ws, protocol(), columns(1), {"add": file_of(ws, [1], [10])})
+    joining = Joining(ws)
+    assert joining.values(1) == [10]
+    commit(ws, columns(2), {"add": file_of(ws, [2], [20])})
+    assert joining.values(1, 2) == [10, 20]
+    assert [load.split()[0] for load in joining.loads] == ["loaded", "updated"]

@@ -2,6 +2,7 @@
 
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/read/read.h"
+#include "connectors/delta/sameness.h"
 #include "connectors/delta/write/schema_text.h"
 #include "core/json/json_write.h"
 #include "core/text/ddl.h"
@@ -34,36 +35,11 @@ static bool read_inferred_schema(struct delta_columns *columns, struct str infer
     return columns->table != NULL;
 }
 
-/* Of two equal types: whether their fields also have the same ids and physical names. */
-static bool same_mapping(const struct type *a, const struct type *b) {
-    for (size_t i = 0; i < a->field_count; i++)
-        if (a->fields[i].id != b->fields[i].id || !same_mapping(a->fields[i].type, b->fields[i].type) ||
-            !name_equal(field_physical_name(&a->fields[i]), field_physical_name(&b->fields[i])))
-            return false;
-    return true;
-}
-
-static bool same_columns(const struct lake_schema *a, const struct lake_schema *b) {
-    return a->mapping == b->mapping && type_equal(a->type, b->type) && same_mapping(a->type, b->type);
-}
-
 /* The place in `type` of the field with the same physical name, or -1. */
 static int find_physical(const struct type *type, const struct field *field) {
     for (size_t i = 0; i < type->field_count; i++)
         if (name_equal(field_physical_name(&type->fields[i]), field_physical_name(field))) return (int)i;
     return -1;
-}
-
-/* The changes of Delta's type widening. */
-static bool widens(const struct type *from, const struct type *to) {
-    if (from->id == TYPE_VOID || type_equal(from, to)) return true;
-    if (to->id == TYPE_DECIMAL && from->id == TYPE_DECIMAL)
-        return to->scale >= from->scale && to->precision - to->scale >= from->precision - from->scale;
-    if (!type_is_integer(from))
-        return (from->id == TYPE_FLOAT && to->id == TYPE_DOUBLE) ||
-               (from->id == TYPE_DATE && to->id == TYPE_TIMESTAMP_NTZ);
-    if (to->id == TYPE_DECIMAL) return to->precision - to->scale >= (from->id == TYPE_BIGINT ? 20 : 10);
-    return type_is_integer(to) ? to->id > from->id : to->id == TYPE_DOUBLE && from->id != TYPE_BIGINT;
 }
 
 struct comparison {
@@ -94,9 +70,9 @@ static const char *field_conflict(struct comparison how, const struct type *old,
 static const char *type_conflict(struct comparison how, const struct type *old, const struct type *new,
                                  const char *path) {
     if (!type_is_nested(old) || old->id != new->id)
-        return widens(old, new) ? NULL
-                                : arena_printf(how.arena, "column '%s' changes from %s to %s", path,
-                                               ddl_type_text(how.arena, old), ddl_type_text(how.arena, new));
+        return delta_type_widens(old, new) ? NULL
+                                           : arena_printf(how.arena, "column '%s' changes from %s to %s", path,
+                                                          ddl_type_text(how.arena, old), ddl_type_text(how.arena, new));
     if (old->id == TYPE_STRUCT) return field_conflict(how, old, new, arena_printf(how.arena, "%s.", path), NULL);
     const char *conflict = NULL;
     for (size_t i = 0; i < old->field_count && !conflict; i++)
@@ -112,7 +88,7 @@ const char *delta_columns_conflict(const struct delta_columns *columns, const st
 }
 
 void delta_columns_accept(struct delta_columns *columns, const struct delta_snapshot *snapshot) {
-    if (!columns->table || !same_columns(columns->table, snapshot->schema))
+    if (!columns->table || !delta_same_columns(columns->table, snapshot->schema))
         write_inferred_schema(&columns->schema_change, snapshot->version, snapshot->schema->mapping,
                               snapshot->metadata->schema);
 }
@@ -147,7 +123,8 @@ static const struct type *with_change_columns(struct arena *arena, const struct 
 
 static bool add_change_columns(struct delta_columns *columns, const struct connector_binding *binding) {
     const struct lake_schema *table = columns->table;
-    struct lake_schema output = {table->format, with_change_columns(binding->arena, table->type), table->mapping};
+    struct lake_schema output = {table->format, with_change_columns(binding->arena, table->type), table->mapping,
+                                 .rules = table->rules};
     columns->output = arena_copy(binding->arena, &output, sizeof output);
     for (size_t i = table->type->field_count; i < output.type->field_count; i++)
         if (type_find_field(table->type, output.type->fields[i].name) >= 0)

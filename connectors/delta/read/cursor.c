@@ -103,8 +103,7 @@ bool delta_cursor_step(struct delta_cursor *cursor, enum delta_next *outcome, st
         if (!delta_snapshot_next(cursor->snapshot, cursor->commit_arena, &cursor->commit, outcome, err)) return false;
         if (*outcome != DELTA_MOVED) return true;
         if (!delta_snapshot_apply(cursor->snapshot, &cursor->commit, err)) return false;
-        if (delta_commit_find(&cursor->commit, DELTA_METADATA) || delta_commit_find(&cursor->commit, DELTA_PROTOCOL))
-            forget_views(cursor);
+        if (cursor->snapshot->defined_since == cursor->commit.version) forget_views(cursor);
         cursor->is_pending = true;
     }
     if (!cursor->rows_view && !check_schema(cursor, err)) return false;

@@ -117,7 +117,8 @@ static void note_file(struct table_run *run, const struct lake_file *file, bool 
 static bool note_action(void *context, const struct delta_action *action, struct error *err) {
     (void)err;
     struct table_run *run = context;
-    if (action->kind == DELTA_METADATA) load_whole(run, "its columns or properties have changed");
+    if (action->kind == DELTA_METADATA && run->snapshot->defined_since == run->snapshot->version)
+        load_whole(run, "its columns or properties have changed");
     if (action->kind != DELTA_ADD && action->kind != DELTA_REMOVE) return true;
     run->is_loaded &= !action->data_change;
     if (run->can_update) note_file(run, &action->file, action->kind == DELTA_ADD);

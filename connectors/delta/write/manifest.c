@@ -217,17 +217,12 @@ static bool review(struct update *update, struct error *err) {
 
 /* Following the log */
 
-static bool has_columns(struct delta_names names, struct delta_names wanted) {
-    for (size_t i = 0; i < names.count && i < wanted.count; i++)
-        if (strcmp(names.items[i], wanted.items[i]) != 0) return false;
-    return names.count == wanted.count;
-}
-
 static bool note_action(void *context, const struct delta_action *action, struct error *err) {
     (void)err;
     struct update *update = context;
     struct delta_names columns = update->snapshot->metadata->partition_columns;
-    if (action->kind == DELTA_METADATA) update->is_lost |= !has_columns(action->metadata.partition_columns, columns);
+    if (action->kind == DELTA_METADATA)
+        update->is_lost |= !delta_names_equal(action->metadata.partition_columns, columns);
     if (action->kind != DELTA_ADD && action->kind != DELTA_REMOVE) return true;
     /* Older writers leave a removed file's partition out. */
     update->is_lost |=
