@@ -58,6 +58,7 @@ struct connector_context {
     bool real_time;                /* Rows are offered as they arrive, and an `eager` sink emits them at once. */
     const struct cancel *stopping; /* No call may block for more than a second after this is set. */
     struct sink_op *sink_op;       /* Sinks: for engine/refusals.h. */
+    int64_t disk_reserve;          /* No batch starts with fewer bytes free on a local disk. */
     struct room room;              /* Sinks: their own share of memory_limit, for buffers and open writers. */
 };
 
@@ -70,7 +71,8 @@ struct offer {
     bool is_update;    /* A table can list how its parts have changed since it was last read. */
     int64_t lag;       /* What waits beyond this offer, in the type's `lag_unit`. */
     bool lag_is_vague; /* There may be much more than that. */
-    int64_t size;      /* Optional, for the progress bar: what this offer holds, in the same unit. */
+    int64_t size;      /* Optional: what this offer holds, in the same unit. */
+    int64_t bytes;     /* Optional: the same in bytes. By these two the default trigger tells a large batch. */
     int64_t retry_us;  /* Ask again after this long even if `wake_fd` is silent; 0 for never. */
     /*
      * Why nothing can be read until somebody acts, such as a missing folder or a refused login, and what to do; or
@@ -212,6 +214,12 @@ struct sink_recovery {
     struct str receipt;             /* The pending batch's. */
 };
 
+/* What publishing a batch has left in a destination, by which the default trigger spaces batches. */
+struct batch_cost {
+    int64_t files;           /* Every file that was made, also those of a log. */
+    int64_t rewritten_bytes; /* Written in place of what the destination had. */
+};
+
 struct sink {
     const struct sink_type *type;
     const char *identity;   /* What it writes to, without secrets. Another under one id is refused. */
@@ -225,12 +233,15 @@ struct sink {
     /* A rescued value leaves a null, which must neither overwrite a stored value nor say where a row goes. */
     bool merges;        /* It overwrites rows by key. */
     const bool *is_key; /* For each column, whether it chooses a row's partition or key; or NULL. */
+
+    bool catches_up;        /* The engine sets it before `publish`: the batch is of a backlog or a finite run. */
+    struct batch_cost cost; /* The engine zeroes it before `publish`, and a sink with SINK_PACED sets it there. */
 };
 
 struct fit;
 
 enum sink_capability {
-    /* Each batch leaves files behind, so the default trigger runs at most one a second. */
+    /* Each batch leaves files behind, and `publish` says how many in `cost`. */
     SINK_PACED = 1 << 0,
     /*
      * The next batch's `begin`, `encode` and `append` may run while another thread is in this batch's `sync`, `publish`
@@ -281,6 +292,11 @@ struct sink_type {
     bool (*publish)(struct sink *sink, struct commit_marker marker, struct str receipt, struct error *err);
     /* Optional. The checkpoint knows that the batch is published, so what was staged for it can be deleted. */
     bool (*release)(struct sink *sink, struct commit_marker marker, struct error *err);
+    /*
+     * Optional, between batches while none is pending: starts background work that is due by the clock, and returns how
+     * soon to call it again, or WAIT_FOREVER.
+     */
+    int64_t (*tend)(struct sink *sink);
     /* Leaves the instance ready for another `open`. It must not delete staged output, which may have committed. */
     void (*close)(struct sink *sink);
 

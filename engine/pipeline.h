@@ -37,12 +37,14 @@ const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
 struct upstream_lag {
     bool is_behind;     /* A writer, or a pipeline upstream of it, has input whose rows are not published yet. */
     int64_t rounds;     /* Changes when a writer has finished its backlog and a new one as large is waiting. */
+    int64_t delay_us;   /* For how long rows may be waiting upstream, where small batches are being spaced. */
     char pipeline[208]; /* The name of a writer that is behind. */
 };
 
 /* How a pipeline asks about those, and reports its own lag. The driver's thread calls it. Embed it first. */
 struct chain {
     void (*set_behind)(struct chain *chain, bool is_behind);
+    void (*set_delay)(struct chain *chain, int64_t delay_us);
     void (*count_round)(struct chain *chain);
     void (*upstream_lag)(struct chain *chain, const char *source, struct upstream_lag *lag);
 };

@@ -69,6 +69,7 @@ enum run_phase {
 struct batch_activity {
     _Atomic int64_t started_us; /* On the steady clock. It is 0 between batches, and while one waits for input. */
     _Atomic int64_t rows_read;  /* From sources and tables. */
+    _Atomic int64_t due_us;     /* While the default trigger makes a batch wait: when it will start. Otherwise 0. */
 };
 
 /* Embed it first in the receiver's own struct. Any thread may call `message`; it may hold users' data, unescaped. */

@@ -211,11 +211,12 @@ static bool move_all(const struct committer *committer, const struct file_move *
     return sync_folders(committer, moves, count, arena, err);
 }
 
-bool committer_publish(struct committer *committer, struct commit_marker marker, struct str receipt,
+bool committer_publish(struct committer *committer, struct commit_marker marker, struct str receipt, int64_t *files,
                        struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
     size_t count = 0;
     const struct file_move *moves = read_receipt(committer, marker, receipt, arena, &count);
+    *files = (int64_t)count;
     if (committer->disposable) return move_all(committer, moves, count, arena, err);
 
     struct commit_marker found;

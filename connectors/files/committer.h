@@ -34,4 +34,6 @@ bool committer_create(struct committer *committer, struct commit_marker marker, 
 /* Makes the staged files of a receipt durable. */
 bool committer_sync(const struct committer *committer, struct commit_marker marker, struct str receipt,
                     struct error *err);
-bool committer_publish(struct committer *committer, struct commit_marker marker, struct str receipt, struct error *err);
+/* `*files` is how many the batch has. */
+bool committer_publish(struct committer *committer, struct commit_marker marker, struct str receipt, int64_t *files,
+                       struct error *err);

@@ -261,6 +261,7 @@ bool follower_plan(struct follower *follower, bool reports_unread, struct offer 
     }
     if (cancel_is_set(follower->context->stopping)) return error_cancelled(err);
     offer->has_data = follower->reader->count > 0;
+    offer->bytes = unread->offered;
     offer->lag_is_vague = true;
     offer->unread = unread;
     offer->unread_count = reports_unread;

@@ -182,7 +182,7 @@ static bool sink_sync(struct sink *base, struct commit_marker marker, struct str
 }
 
 static bool sink_publish(struct sink *base, struct commit_marker marker, struct str receipt, struct error *err) {
-    return committer_publish(&((struct files_sink *)base)->committer, marker, receipt, err);
+    return committer_publish(&((struct files_sink *)base)->committer, marker, receipt, &base->cost.files, err);
 }
 
 static void sink_close(struct sink *base) {

@@ -288,7 +288,7 @@ static bool offer_file(struct files_source *source, struct found_file *file, str
     return offer_settled(source, file, path, fd, err);
 }
 
-static bool fill_offer(struct files_source *source, struct error *err) {
+static bool fill_offer(struct files_source *source, struct offer *offer, struct error *err) {
     const struct reader *reader = &source->reader;
     int64_t max_files = source->base.samples ? SAMPLE_FILES : source->options->max_files;
     int64_t max_bytes = source->base.samples ? SAMPLE_BYTES : source->options->max_bytes;
@@ -307,7 +307,7 @@ static bool fill_offer(struct files_source *source, struct error *err) {
         if (!offer_file(source, file, err)) return false;
         if (!counts || reader->count == before) continue;
         files++;
-        bytes = total;
+        offer->bytes = bytes = total;
     }
     return true;
 }
@@ -357,7 +357,7 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
 
     if (!notifications_refresh(&source->notifications, err) || !discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
-    if (!held_us && !fill_offer(source, err)) return false;
+    if (!held_us && !fill_offer(source, offer, err)) return false;
     for (size_t i = 0; i < source->reader.count; i++) damage_apply_known(&source->damaged, &source->reader.inputs[i]);
     /* The queue's messages are about to be deleted on the strength of these records. */
     if (discovery->wrote_kv && !kv_sync(kv, err)) return false;

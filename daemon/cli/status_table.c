@@ -2,6 +2,7 @@
 
 #include "config/size_text.h"
 #include "core/text/utf8.h"
+#include "core/time/interval_text.h"
 #include "daemon/cli/control_client.h"
 #include "daemon/service/current_batch.h"
 #include "daemon/service/terminal.h"
@@ -147,6 +148,10 @@ static void append_line(struct buffer *out, const struct line *line, const size_
 static void append_notes(struct buffer *out, const json_t *pipeline, const char *name) {
     const char *problem = json_text(pipeline, "problem");
     if (*problem) buffer_printf(out, "%s: %s\n", name, escaped(problem, out->arena));
+    int64_t wait_us = json_count(pipeline, "nextBatchInMs") * US_PER_MS;
+    if (wait_us >= NOTED_BATCH_US)
+        buffer_printf(out, "%s: small batches are being spaced, and the next starts in %s\n", name,
+                      duration_text(wait_us / US_PER_SECOND * US_PER_SECOND).text);
     const json_t *current = json_object_get(pipeline, "currentBatch");
     struct current_batch batch = {.duration_us = json_count(current, "durationMs") * US_PER_MS,
                                   .rows_read = json_count(current, "numRowsRead")};

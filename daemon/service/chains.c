@@ -20,23 +20,26 @@ struct chain_links {
 struct chain_member {
     struct chain chain;
     atomic_bool is_behind;
-    _Atomic int64_t rounds;
+    _Atomic int64_t rounds, delay_us;
     pthread_mutex_t lock; /* For `links`, which the main thread replaces. */
     struct chain_links links;
 };
 
 static void set_behind(struct chain *chain, bool is_behind) { ((struct chain_member *)chain)->is_behind = is_behind; }
+static void set_delay(struct chain *chain, int64_t delay_us) { ((struct chain_member *)chain)->delay_us = delay_us; }
 static void count_round(struct chain *chain) { ((struct chain_member *)chain)->rounds++; }
 
 static void upstream_lag(struct chain *chain, const char *source, struct upstream_lag *lag) {
     struct chain_member *member = (struct chain_member *)chain;
     lag->is_behind = false;
-    lag->rounds = 0;
+    lag->rounds = lag->delay_us = 0;
     pthread_mutex_lock(&member->lock);
     for (size_t i = 0; i < member->links.count; i++) {
         const struct chain_link *link = &member->links.items[i];
         if (strcmp(link->source, source) != 0) continue;
         lag->rounds += link->writer->rounds;
+        int64_t delay_us = link->writer->delay_us;
+        lag->delay_us = MAX(lag->delay_us, delay_us);
         if (!link->writer->is_behind) continue;
         lag->is_behind = true;
         (void)snprintf(lag->pipeline, sizeof lag->pipeline, "%s", link->writer_name);
@@ -46,7 +49,8 @@ static void upstream_lag(struct chain *chain, const char *source, struct upstrea
 
 struct chain_member *chain_member_new(void) {
     struct chain_member *member = mem_alloc(sizeof *member);
-    *member = (struct chain_member){{set_behind, count_round, upstream_lag}, true, 0, PTHREAD_MUTEX_INITIALIZER};
+    *member = (struct chain_member){
+        {set_behind, set_delay, count_round, upstream_lag}, true, 0, 0, PTHREAD_MUTEX_INITIALIZER};
     return member;
 }
 

@@ -7,6 +7,7 @@
 struct current_batch {
     int64_t started_us; /* On the steady clock. */
     int64_t duration_us, rows_read;
+    int64_t wait_us; /* In place of those: how much longer the default trigger makes it wait. */
 };
 
 /* "the current batch has run for 2 minutes 5 seconds, and has read 1,200 rows so far" */

@@ -240,7 +240,8 @@ static bool has_lost_checkpoint(const struct runner *runner) {
 struct current_batch runner_current_batch(const struct runner *runner) {
     const struct batch_activity *activity = &runner->reporter.activity;
     int64_t started_us = activity->started_us;
-    if (!started_us) return (struct current_batch){0};
+    int64_t wait_us = activity->due_us - clock_steady_us();
+    if (!started_us) return (struct current_batch){.wait_us = MAX(wait_us, 0)};
     return (struct current_batch){started_us, clock_steady_us() - started_us, activity->rows_read};
 }
 

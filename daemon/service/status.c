@@ -52,6 +52,10 @@ static void append_pipeline(struct buffer *out, const struct slot_report *report
                       report->batch.duration_us / US_PER_MS, report->batch.rows_read);
     else
         buffer_append_text(out, ",\"currentBatch\":null");
+    if (report->batch.wait_us)
+        buffer_printf(out, ",\"nextBatchInMs\":%" PRId64, report->batch.wait_us / US_PER_MS);
+    else
+        buffer_append_text(out, ",\"nextBatchInMs\":null");
     append_text_field(
         out, ",\"watermark\":", progress_has_watermark_time(total) ? utc_text(total->watermark_us).text : NULL);
     buffer_printf(out,

@@ -51,6 +51,7 @@ struct watermark_tap {
     _Atomic int64_t batch_max_us;
 
     int64_t watermark_us; /* The latest time ever, less the delay. */
+    int64_t excused_us;   /* So much of `idle_us` does not count, since rows may be waiting in a pipeline upstream. */
     int64_t idle_us;      /* How long it has been caught up and without rows. */
     bool moved;           /* In the last micro-batch. */
     bool caught_up;       /* Its sources' last offers left nothing unread. */

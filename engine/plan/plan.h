@@ -5,7 +5,7 @@
 #include "engine/operators/watermark.h"
 #include "engine/pipeline.h"
 
-enum trigger { TRIGGER_DEFAULT, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW, TRIGGER_REAL_TIME };
+enum trigger { TRIGGER_DEFAULT, TRIGGER_AT_ONCE, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW, TRIGGER_REAL_TIME };
 enum on_error { ON_ERROR_REJECT, ON_ERROR_FAIL };
 enum late_rows { LATE_ROWS_KEEP, LATE_ROWS_DROP };
 
@@ -122,6 +122,7 @@ struct pipeline {
     const char *shown_path;
     const char *state_dir;
     bool had_checkpoint; /* A checkpoint has been opened, so a missing one is lost and is not made anew. */
+    bool has_told_of_spacing;
     struct settings settings;
     const char *rejects_path;
     const struct connector_list *connectors;

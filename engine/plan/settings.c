@@ -38,8 +38,10 @@ static const struct option_def file_option_defs[] = {
      .type = OPT_STRING,
      .offset = offsetof(struct file_options, trigger),
      .fallback = "default",
-     .doc = "`default` runs a batch as soon as there is data; with a sink that writes files, at most one a second "
-            "unless it is behind. A duration runs batches at that interval. `available_now` reads what is there, then "
+     .doc = "`default` runs a batch as soon as there is data, but spaces a trickle's small batches by the files that "
+            "they make, up to a minute apart. "
+            "A duration runs batches at that interval, and `0 seconds` without a pause. `available_now` reads what is "
+            "there, then "
             "stops. `real_time` runs rows as they arrive."},
     {.name = "checkpoint_interval",
      .type = OPT_DURATION,
@@ -239,8 +241,8 @@ static void read_trigger(struct settings *settings, const char *text, struct pos
         diagnose_error(diagnostics, &err);
     } else if (settings->interval_us < 0) {
         diagnose(diagnostics, pos, "a trigger's interval cannot be negative");
-    } else if (settings->interval_us > 0) {
-        settings->trigger = TRIGGER_INTERVAL;
+    } else {
+        settings->trigger = settings->interval_us ? TRIGGER_INTERVAL : TRIGGER_AT_ONCE;
     }
 }
 

@@ -4,6 +4,9 @@
  *
  * A pipeline that never catches up counts catch-up rounds. Such a round ends when it has read as much as was waiting
  * when the round began, and still has nearly as much left.
+ *
+ * Each also publishes for how long the default trigger may be keeping rows back, there or further up. Downstream, that
+ * much silence is not idleness.
  */
 #include "engine/run/run.h"
 
@@ -21,6 +24,20 @@ static void ask_upstream(struct chain *chain, struct scan *scan) {
     if (now_us < scan->run->upstream_done_us) *known = before;
 }
 
+static void publish_delay(const struct run *run) {
+    int64_t delay_us = 0;
+    for (size_t i = 0; i < run->plan->source_count; i++)
+        delay_us = MAX(delay_us, run->plan->sources[i]->run->upstream.delay_us);
+    if (clock_steady_us() < run->times.spaced_us) delay_us += PACE_LONGEST_US;
+    run->options.chain->set_delay(run->options.chain, delay_us);
+}
+
+void chain_note_spacing(struct run *run) {
+    if (!run->options.chain) return;
+    run->times.spaced_us = clock_steady_us() + SHOWS_WITHIN_US;
+    publish_delay(run);
+}
+
 void chain_note_offers(struct run *run) {
     struct chain *chain = run->options.chain;
     if (!chain) return;
@@ -32,6 +49,7 @@ void chain_note_offers(struct run *run) {
         is_unsure |= scan->run->offer.unreachable;
         has_data |= scan->run->offer.has_data;
     }
+    publish_delay(run);
     run->catches_up = !is_behind && !is_unsure;
     if (is_behind || (run->catches_up && !has_data)) chain->set_behind(chain, is_behind);
 }

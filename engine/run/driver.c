@@ -1,40 +1,35 @@
 /* The loop of a pipeline's driver thread: when to plan a batch, when to run it, and when to sleep or end. */
+#include "config/size_text.h"
 #include "core/base/memory.h"
 #include "core/os/clock.h"
+#include "core/time/interval_text.h"
 #include "engine/run/run.h"
+
+#include <inttypes.h>
 
 #define SHRINK_AFTER_US (2 * US_PER_SECOND)
 /* For a source or table that is waiting for something and has not said how long. */
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
 /* How often to ask whether upstream pipelines have caught up, since nothing signals that. */
 #define UPSTREAM_POLL_US (500 * US_PER_MS)
+/* How often the sources are asked while a small batch waits, since a backlog may have come. */
+#define SPACED_LOOK_US US_PER_SECOND
 
 struct driver {
     struct run run;
-    int64_t started_us; /* On the steady clock: when the last batch began. */
-    int64_t ended_us;
+    int64_t ended_us; /* On the steady clock: when the last batch did. */
     bool ran, has_shrunk, behind;
+    bool had_data;  /* The last batch had. */
+    bool is_spaced; /* The next batch has had to wait. */
 };
-
-bool is_paced(const struct plan *plan) {
-    for (size_t i = 0; i < plan->sink_op_count; i++)
-        if (plan->sink_ops[i] != plan->rejects_folder && (plan->sink_ops[i]->sink->type->capabilities & SINK_PACED))
-            return true;
-    return false;
-}
 
 /* As in Spark, an interval is aligned to the epoch, and a batch that overran is followed at once. */
 static int64_t time_to_trigger_us(const struct driver *driver, bool woken) {
     const struct settings *settings = &driver->run.pipeline->settings;
-    if (driver->run.options.available_now || real_time_applies(&driver->run)) return 0;
-    if (settings->trigger == TRIGGER_INTERVAL && (driver->ran || woken)) {
-        int64_t now_us = clock_wall_us(), interval_us = settings->interval_us;
-        int64_t since_us = woken ? now_us : MIN(now_us, driver->run.batch.clock_us);
-        return interval_us - floor_mod(since_us, interval_us) - (now_us - since_us);
-    }
-    return is_paced(driver->run.plan) && driver->ran && !driver->behind
-               ? driver->started_us + PACE_US - clock_steady_us()
-               : 0;
+    if (driver->run.options.available_now || settings->trigger != TRIGGER_INTERVAL || !(driver->ran || woken)) return 0;
+    int64_t now_us = clock_wall_us(), interval_us = settings->interval_us;
+    int64_t since_us = woken ? now_us : MIN(now_us, driver->run.batch.clock_us);
+    return interval_us - floor_mod(since_us, interval_us) - (now_us - since_us);
 }
 
 /*
@@ -64,7 +59,8 @@ void scans_wait(const struct run *run, struct scan *const *scans, size_t count, 
             timeout_us = MIN(timeout_us, scan->run->offer.retry_us);
         else if (scan->run->offer.not_ready || scan->run->offer.unreachable || scan->run->offer.unreadable)
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
-        if (scan->run->upstream.is_behind) timeout_us = MIN(timeout_us, UPSTREAM_POLL_US);
+        if (scan->run->upstream.is_behind || scan->run->upstream.delay_us)
+            timeout_us = MIN(timeout_us, UPSTREAM_POLL_US);
     }
     wait_poll(&run->pipeline->stop.token, fds, count, saturating_add(timeout_us, US_PER_MS));
 }
@@ -77,11 +73,57 @@ static int64_t time_to_timer_us(const struct run *run) {
     return next_us == EXPIRES_NEVER ? WAIT_FOREVER : next_us - clock_wall_us() / US_PER_MS * US_PER_MS;
 }
 
-static bool wait_for_input(struct driver *driver, struct error *err) {
+static bool wait_for_input(struct driver *driver, int64_t longest_us, struct error *err) {
     const struct plan *plan = driver->run.plan;
     int64_t timeout_us = MIN(watermarks_next_look_us(&driver->run), MAX(time_to_timer_us(&driver->run), 0));
+    int64_t spaced_us = driver->run.times.spaced_us - clock_steady_us(); /* The chain is told when that is over. */
+    timeout_us = MIN(timeout_us, spaced_us > 0 ? MIN(spaced_us, longest_us) : longest_us);
     if (!shrink_if_idle(driver, &timeout_us, err)) return false;
     scans_wait(&driver->run, plan->sources, plan->source_count, timeout_us);
+    return true;
+}
+
+static enum batch_size size_of(const struct driver *driver, const struct offers *offers) {
+    if (driver->run.options.available_now || offers->behind || (driver->behind && offers->has_data))
+        return BATCH_BACKLOG;
+    return offers->is_large ? BATCH_LARGE : BATCH_SMALL;
+}
+
+/*
+ * How long the default trigger makes the planned batch wait. One without data that comes straight after one with data
+ * only completes that, with the windows that it closed or the rows that a sink refused.
+ */
+static int64_t time_to_pace_us(struct driver *driver, const struct offers *offers, bool was_idle) {
+    struct run *run = &driver->run;
+    if (run->pipeline->settings.trigger != TRIGGER_DEFAULT || (driver->had_data && !offers->has_data && !was_idle))
+        return 0;
+    int64_t now_us = clock_steady_us();
+    return pace_wait_us(&run->pace, now_us, run->batch.size, was_idle ? now_us - driver->ended_us : 0);
+}
+
+static void tell_of_spacing(struct run *run) {
+    if (run->pipeline->has_told_of_spacing) return;
+    run->pipeline->has_told_of_spacing = true;
+    struct batch_cost cost = run->pace.last;
+    report(run->options.reporter, REPORT_INFO,
+           "small batches are now spaced by what they cost, up to %s apart: the last made %" PRId64 " file%s%s%s. A "
+           "backlog is not slowed. To choose the pace yourself, set an interval, as in `trigger: 5 seconds`",
+           duration_text(PACE_LONGEST_US).text, cost.files, cost.files == 1 ? "" : "s",
+           cost.rewritten_bytes ? " and rewrote " : "",
+           cost.rewritten_bytes ? size_text(cost.rewritten_bytes).text : "");
+}
+
+/* The caller then plans again. */
+static bool wait_for_pace(struct driver *driver, int64_t wait_us, struct error *err) {
+    struct run *run = &driver->run;
+    if (!commit_join_and_idle(run, err)) return false;
+    if (run->batch.size == BATCH_SMALL) tell_of_spacing(run);
+    driver->is_spaced = true;
+    chain_note_spacing(run);
+    run->options.reporter->activity.due_us = clock_steady_us() + wait_us;
+    wait_us = MIN(wait_us, SPACED_LOOK_US);
+    if (!shrink_if_idle(driver, &wait_us, err)) return false;
+    (void)run_sleep(run, wait_us);
     return true;
 }
 
@@ -92,7 +134,6 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     if (!*ran) return commit_join_and_idle(run, err) && (run_sleep(run, DEFAULT_RETRY_US) || error_cancelled(err));
     if (!disks_have_reserve(run->pipeline, err)) return false;
 
-    driver->started_us = clock_steady_us();
     pipeline_set_mid_batch(run->pipeline, !run->real_time); /* A stop commits a real_time batch anyway. */
     run->options.reporter->activity.rows_read = 0;
     progress_busy(run, true);
@@ -101,6 +142,8 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     pipeline_set_mid_batch(run->pipeline, run->commit.overlaps);
     if (!published) return false;
     chain_note_batch(run);
+    if (driver->is_spaced) chain_note_spacing(run);
+    driver->is_spaced = false;
     driver->ended_us = clock_steady_us();
     driver->ran = true;
     driver->has_shrunk = false;
@@ -155,6 +198,7 @@ static bool drive(struct driver *driver, struct error *err) {
     struct run *run = &driver->run;
     for (bool woken = false; run_sleep(run, time_to_trigger_us(driver, woken));) {
         struct offers offers;
+        int64_t tend_us = sinks_tend(run);
         if (!batch_plan(run, &offers, err)) return false;
         if (run->sealed && (offers.has_data || !run->options.available_now)) return refuse_sealed(run->pipeline, err);
 
@@ -162,19 +206,27 @@ static bool drive(struct driver *driver, struct error *err) {
          * A finite run waits for input that is not ready yet before it runs a batch without data, which would move the
          * watermark past that input.
          */
-        bool more_to_come = run->options.available_now && offers.waiting;
+        bool more_to_come = run->options.available_now && offers.waiting, was_idle = woken;
         woken = !offers.has_data && !refusals_wait(run) && time_to_timer_us(run) > 0 &&
                 (more_to_come || !watermarks_want_batch(run, false));
+        run->batch.size = size_of(driver, &offers);
+        int64_t pace_us = woken ? 0 : time_to_pace_us(driver, &offers, was_idle);
+        if (pace_us) {
+            if (!wait_for_pace(driver, pace_us, err)) return false;
+            continue;
+        }
+        run->options.reporter->activity.due_us = 0;
         if (!woken) {
             bool ran;
             if (!try_batch(driver, run->sealed, &ran, err)) return false;
             driver->behind = offers.behind;
+            driver->had_data = offers.has_data;
             if (ran && !emit_completed(driver, err)) return false;
         } else if (run->options.available_now && !more_to_come) {
             return offers.unreadable ? unreadable_fail(offers.unreadable, err) : end_of_input(driver, err);
         }
         watermarks_report_stalls(run, false);
-        if (woken && !wait_for_input(driver, err)) return false;
+        if (woken && !wait_for_input(driver, tend_us, err)) return false;
     }
     return true;
 }
@@ -210,6 +262,7 @@ static bool run_once(struct pipeline *pipeline, const struct run_options *option
         scans[i]->source->may_read_again = scans[i]->source->type->find_damage && !driver.run.real_time;
     bool ended = run_open(&driver.run, err) &&
                  (pipeline->plan->unbound ? infer_first_schemas(&driver.run, err) : drive(&driver, err));
+    options->reporter->activity.due_us = 0;
     struct error late; /* Separate, so that joining the commit does not overwrite why the batch failed. */
     bool joined = commit_join_and_idle(&driver.run, &late);
     if (!joined) *err = late;

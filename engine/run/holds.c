@@ -226,7 +226,8 @@ const struct partition_time *holds_slowest_partition(const struct watermark_tap 
     const struct partition_time *slowest = NULL;
     for (size_t i = 0; i < tap->hold_count && watermark->per_partition; i++) {
         FOR_EACH_PARTITION (partition, tap->holds[i]) {
-            bool is_idle = watermark->idle_after_us && partition->past.idle_us >= watermark->idle_after_us;
+            bool is_idle =
+                watermark->idle_after_us && partition->past.idle_us - tap->excused_us >= watermark->idle_after_us;
             if (partition->unread.topic && !is_idle &&
                 (!slowest || partition->past.latest_us < slowest->past.latest_us))
                 slowest = partition;

@@ -33,6 +33,7 @@ static bool gather_offers(struct run *run, struct offers *offers, struct error *
         offers->unreachable |= offer->unreachable || offer->unreadable;
         if (offer->unreadable && !offers->unreadable) offers->unreadable = scan;
         offers->behind |= offer->has_data && offer->lag > 0;
+        offers->is_large |= offer->has_data && (offer->size >= PACE_LARGE_ROWS || offer->bytes >= PACE_LARGE_BYTES);
     }
     return true;
 }
@@ -154,6 +155,7 @@ static void prepare_commit(struct run *run, struct batch_record record, int64_t 
                                   rejects_note(run, arena),
                                   rejects_late_note(run, arena),
                                   started_us};
+    run->commit.size = MAX(run->batch.size, record.rows_in >= PACE_LARGE_ROWS ? BATCH_LARGE : BATCH_SMALL);
 }
 
 static bool commit(struct run *run, struct error *err) {
@@ -180,7 +182,7 @@ static bool try_publishing(struct run *run, struct error *err) {
         struct sink_op *sink_op = run->plan->sink_ops[i];
         struct error failure;
         if (sink_op->run->pending.batch_id < 0) continue;
-        if (sink_op_publish(sink_op, &failure)) {
+        if (sink_op_publish(run, sink_op, &failure)) {
             if (!sink_op_release(run, sink_op, err)) return false;
             continue;
         }
@@ -231,6 +233,7 @@ static bool end_batch(struct run *run, bool committed, struct error *err) {
     if (published) {
         ended->progress.duration_us =
             (ended->published_us ? ended->published_us : clock_steady_us()) - ended->started_us;
+        pace_charge(&run->pace, ended->started_us, ended->size, ended->cost);
         reporter->progress(reporter, &ended->progress);
         if (ended->rejects_note) report(reporter, REPORT_WARNING, "%s", ended->rejects_note);
         if (ended->late_note) report(reporter, REPORT_WARNING, "%s", ended->late_note);

@@ -29,6 +29,7 @@ struct connector_context connector_context(const struct run *run, const struct o
         .available_now = run->options.available_now,
         .real_time = run->real_time,
         .stopping = run_cancelled(run),
+        .disk_reserve = run->pipeline->settings.disk_reserve,
     };
 }
 

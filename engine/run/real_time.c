@@ -6,6 +6,7 @@
 
 /* Aggregates emit only when a batch closes, so if an eager sink takes their updates, batches close this often. */
 #define UPDATE_GAP_US (100 * US_PER_MS)
+#define UPDATE_GAP_BESIDE_FILES_US US_PER_SECOND
 /* Half of what the daemon allows for a stop. */
 #define STOP_GRACE_US (2500 * US_PER_MS)
 
@@ -44,10 +45,17 @@ bool real_time_awaits_updates(const struct pipeline *pipeline) {
     return false;
 }
 
+static bool writes_files(const struct plan *plan) {
+    for (size_t i = 0; i < plan->sink_op_count; i++)
+        if (plan->sink_ops[i] != plan->rejects_folder && (plan->sink_ops[i]->sink->type->capabilities & SINK_PACED))
+            return true;
+    return false;
+}
+
 static int64_t closing_time_us(const struct run *run, int64_t opened_us) {
     int64_t close_us = saturating_add(opened_us, run->pipeline->settings.checkpoint_interval_us);
     if (!real_time_awaits_updates(run->pipeline)) return close_us;
-    return MIN(close_us, run->times.closed_us + (is_paced(run->plan) ? PACE_US : UPDATE_GAP_US));
+    return MIN(close_us, run->times.closed_us + (writes_files(run->plan) ? UPDATE_GAP_BESIDE_FILES_US : UPDATE_GAP_US));
 }
 
 static bool any_offered(const struct plan *plan) {

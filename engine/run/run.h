@@ -8,10 +8,9 @@
 #include "core/os/background.h"
 #include "core/os/clock.h"
 #include "engine/plan/plan.h"
+#include "engine/run/pace.h"
 
 #define REJECT_REASONS (REJECT_SINK + 1)
-
-#define PACE_US US_PER_SECOND
 
 /* A real_time run that is told to stop gets a grace period in which to commit its open batch. */
 struct grace {
@@ -70,6 +69,8 @@ struct commit {
     bool overlaps;                    /* The commit thread has it, while the driver goes on with the next batch. */
     bool has_failed;
     struct error failure;
+    enum batch_size size;
+    struct batch_cost cost; /* In the sinks that have published it. */
 
     int attempts; /* To publish it. */
     struct backoff backoff;
@@ -95,6 +96,7 @@ struct file_counts {
 struct micro_batch {
     struct commit_marker marker;
     int64_t clock_us;
+    enum batch_size size; /* As it was offered. */
     uint32_t flow_count;
     bool input_failed; /* The last flow that failed did so in its source's or table's own code. */
     _Atomic int64_t rejected[REJECT_REASONS];
@@ -121,6 +123,7 @@ struct run_times {
     int64_t future_warning_us; /* Another warning of rows from the future may be given. */
     int64_t advanced_us;       /* The share that has been read was reported. */
     int64_t closed_us;         /* A real_time batch closed. */
+    int64_t spaced_us;         /* The output of the last batch that had to wait will have become visible. */
 };
 
 struct tasks {
@@ -147,6 +150,7 @@ struct run {
     struct table_status *tables; /* One for each of the plan's, from the first tables_offer on. */
     struct run_times times;
     struct grace grace;
+    struct pace pace;
 
     pthread_mutex_t claim_lock;
     struct tasks tasks;
@@ -173,8 +177,6 @@ bool blame(const struct op *op, struct error *err);
 
 /* driver.c: when a batch runs. */
 
-/* Whether a sink wants at most one batch in PACE_US. */
-bool is_paced(const struct plan *plan);
 /* Sleeps until one of the sources may have more input, the time is up, or the pipeline is told to stop. */
 void scans_wait(const struct run *run, struct scan *const *scans, size_t count, int64_t timeout_us);
 /* False when the pipeline is told to stop. */
@@ -189,6 +191,7 @@ struct offers {
     bool has_data, unreachable;
     bool waiting;                  /* Some input is not ready, or its source is unreachable. */
     bool behind;                   /* More input waits beyond the offers. */
+    bool is_large;                 /* As pace.h has it. */
     const struct scan *unreadable; /* The first source that is unreadable, or NULL. */
 };
 
@@ -297,8 +300,10 @@ void sink_op_close(struct sink_op *sink_op);
 void sink_op_begin(const struct run *run, struct sink_op *sink_op);
 bool sink_op_stage(struct run *run, struct sink_op *sink_op, struct error *err);
 bool sink_op_sync(struct sink_op *sink_op, struct error *err);
-bool sink_op_publish(struct sink_op *sink_op, struct error *err);
+bool sink_op_publish(struct run *run, struct sink_op *sink_op, struct error *err);
 bool sink_op_release(struct run *run, struct sink_op *sink_op, struct error *err);
+/* Has every sink do what is due by the clock, and returns how soon to call it again. */
+int64_t sinks_tend(const struct run *run);
 
 /* rejects.c */
 void rejects_begin(struct run *run);
@@ -323,6 +328,8 @@ enum claim refusals_claim(struct piece *piece);
 /* chain.c: after the sources have made their offers, and after a batch has run. */
 void chain_note_offers(struct run *run);
 void chain_note_batch(struct run *run);
+/* The default trigger has made input wait until now, or is doing so. */
+void chain_note_spacing(struct run *run);
 
 /* holds.c */
 bool holds_load(struct run *run, struct error *err);

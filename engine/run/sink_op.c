@@ -177,10 +177,15 @@ bool sink_op_sync(struct sink_op *sink_op, struct error *err) {
            blame(&sink_op->op, err);
 }
 
-bool sink_op_publish(struct sink_op *sink_op, struct error *err) {
+bool sink_op_publish(struct run *run, struct sink_op *sink_op, struct error *err) {
+    struct sink *sink = sink_op->sink;
     sink_op->run->refused_late = 0;
-    if (!sink_op->sink->type->publish(sink_op->sink, sink_op->run->pending, buffer_str(&sink_op->run->receipt), err))
+    sink->catches_up = run->commit.size == BATCH_BACKLOG;
+    sink->cost = (struct batch_cost){0};
+    if (!sink->type->publish(sink, sink_op->run->pending, buffer_str(&sink_op->run->receipt), err))
         return blame(&sink_op->op, err);
+    run->commit.cost.files += sink->cost.files;
+    run->commit.cost.rewritten_bytes += sink->cost.rewritten_bytes;
     CRASH_POINT("sink_published"); /* The checkpoint does not know yet, so a restart asks again. */
     return true;
 }
@@ -192,4 +197,14 @@ bool sink_op_release(struct run *run, struct sink_op *sink_op, struct error *err
     if (!save_markers(sink_op, err) || !checkpoint_flush(run->checkpoint, err)) return false;
     struct sink *sink = sink_op->sink;
     return !sink->type->release || sink->type->release(sink, sink_op->run->published, err) || blame(&sink_op->op, err);
+}
+
+int64_t sinks_tend(const struct run *run) {
+    int64_t next_us = WAIT_FOREVER;
+    for (size_t i = 0; i < run->plan->sink_op_count && !run->commit.overlaps; i++) {
+        struct sink *sink = run->plan->sink_ops[i]->sink;
+        int64_t own_us = sink->type->tend ? sink->type->tend(sink) : WAIT_FOREVER;
+        next_us = MIN(next_us, own_us);
+    }
+    return next_us;
 }

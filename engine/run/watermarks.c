@@ -13,7 +13,7 @@
 #define STALL_AFTER_BATCHES 5
 
 static bool is_idle(const struct watermark_tap *tap) {
-    return tap->watermark->idle_after_us && tap->idle_us >= tap->watermark->idle_after_us;
+    return tap->watermark->idle_after_us && tap->idle_us - tap->excused_us >= tap->watermark->idle_after_us;
 }
 
 static int64_t tap_watermark(const struct watermark_tap *tap) {
@@ -38,7 +38,7 @@ static int64_t group_candidate(const struct watermark_group *group) {
     int64_t latest_us = NO_WATERMARK, idle_us = INT64_MAX;
     for (size_t i = 0; i < group->tap_count; i++) {
         latest_us = MAX(latest_us, group->taps[i]->watermark_us);
-        idle_us = MIN(idle_us, group->taps[i]->idle_us);
+        idle_us = MIN(idle_us, group->taps[i]->idle_us - group->taps[i]->excused_us);
     }
     return latest_us == NO_WATERMARK ? NO_WATERMARK : watermark_behind(latest_us, -idle_us);
 }
@@ -114,7 +114,11 @@ void watermarks_advance(struct run *run) {
     propagate_all(plan);
 }
 
-static bool sources_caught_up(const struct plan *plan, const struct op *watermark) {
+/* Also sets the tap's `excused_us`. */
+static bool sources_caught_up(const struct plan *plan, struct watermark_tap *tap) {
+    const struct op *watermark = &tap->watermark->op;
+    bool caught_up = true;
+    tap->excused_us = 0;
     AUTO_ARENA struct arena *arena = arena_new();
     bool *upstream = ARENA_ARRAY(arena, bool, plan->op_count);
     upstream[watermark->index] = true;
@@ -122,11 +126,14 @@ static bool sources_caught_up(const struct plan *plan, const struct op *watermar
         const struct op *op = plan->ops[i];
         if (!upstream[i] || op->is_table) continue;
         for (size_t j = 0; j < op->input_count; j++) upstream[op->inputs[j]->index] = true;
-        const struct offer *offer = op->type == &scan_type ? &((const struct scan *)op)->run->offer : NULL;
-        if (offer && ((const struct scan *)op)->run->upstream.is_behind) return false;
-        if (offer && (offer->unreachable || offer->unreadable || offer->not_ready || offer->lag)) return false;
+        if (op->type != &scan_type) continue;
+        const struct scan_run *scan = ((const struct scan *)op)->run;
+        const struct offer *offer = &scan->offer;
+        tap->excused_us = MAX(tap->excused_us, scan->upstream.delay_us);
+        caught_up &=
+            !(scan->upstream.is_behind || offer->unreachable || offer->unreadable || offer->not_ready || offer->lag);
     }
-    return true;
+    return caught_up;
 }
 
 void watermarks_note_offers(struct run *run, bool may_defer) {
@@ -138,7 +145,7 @@ void watermarks_note_offers(struct run *run, bool may_defer) {
     for (size_t i = 0; i < pipeline->plan->tap_count; i++) {
         struct watermark_tap *tap = pipeline->plan->taps[i];
         if (!tap->watermark->idle_after_us) continue;
-        bool caught_up = sources_caught_up(pipeline->plan, &tap->watermark->op);
+        bool caught_up = sources_caught_up(pipeline->plan, tap);
         if (caught_up && tap->caught_up) tap->idle_us += passed_us;
         tap->caught_up = caught_up;
     }

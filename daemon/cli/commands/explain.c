@@ -6,6 +6,7 @@
 #include "daemon/service/memory_limits.h"
 #include "engine/description.h"
 #include "engine/plan/plan.h"
+#include "engine/run/pace.h"
 
 #include <inttypes.h>
 
@@ -81,7 +82,13 @@ static const char *trigger_text(const struct settings *settings, struct arena *a
     case TRIGGER_REAL_TIME:
         return arena_printf(arena, "real_time, committed every %s",
                             duration_text(settings->checkpoint_interval_us).text);
-    default: return "default: a batch as soon as there is data";
+    case TRIGGER_AT_ONCE: return "a batch as soon as there is data, whatever it costs";
+    default:
+        return arena_printf(arena,
+                            "default: a batch as soon as there is data; a trickle's small batches are spaced by %s for "
+                            "each file made and %s for each MiB rewritten, up to %s apart",
+                            duration_text(PACE_FILE_US).text, duration_text(PACE_MIB_US).text,
+                            duration_text(PACE_LONGEST_US).text);
     }
 }
 

@@ -20,6 +20,13 @@ static void write_head(struct job *job) {
         if (job->helpers[helper]) buffer_printf(&job->body, "\n\n%s", helper_texts[helper]);
 }
 
+static bool writes_files(const struct description *plan) {
+    for (const struct plan_node *node = plan->nodes; node < plan->nodes + plan->node_count; node++)
+        if (node->kind == PLAN_SINK && (strcmp(node->type, "files") == 0 || strcmp(node->type, "delta") == 0))
+            return true;
+    return false;
+}
+
 static void write_trigger(struct job *job) {
     const struct settings *settings = job->plan.settings;
     if (settings->trigger == TRIGGER_AVAILABLE_NOW) {
@@ -29,6 +36,8 @@ static void write_trigger(struct job *job) {
     if (settings->trigger == TRIGGER_REAL_TIME)
         py_comment(job,
                    "Unlike weir: PySpark has no real-time trigger, so rows wait for the end of their micro-batch.");
+    if (settings->trigger == TRIGGER_DEFAULT && writes_files(&job->plan))
+        py_comment(job, "Unlike weir: Spark does not space small batches. For a trickle, set a longer interval here.");
     int64_t interval_us = settings->trigger == TRIGGER_INTERVAL ? settings->interval_us : 0;
     py_line(job, "trigger = {\"availableNow\": True} if available_now else {\"processingTime\": \"%s\"}",
             duration_text(interval_us).text);
