@@ -2,6 +2,7 @@
 #include "connectors/common/formats/encoder.h"
 #include "connectors/common/lake/partition.h"
 #include "connectors/files/files.h"
+#include "connectors/files/joining.h"
 #include "connectors/files/staging.h"
 
 struct sink_options {
@@ -45,6 +46,7 @@ struct files_sink {
     const char *extension;
     struct committer committer;
     struct staging staging;
+    struct joining joining; /* Only for rejects. */
 
     /* For a format whose files are not lines; otherwise NULL. */
     const struct file_writer_type *writer_type;
@@ -114,7 +116,9 @@ static bool sink_open(struct sink *base, const struct connector_context *context
                       struct error *err) {
     struct files_sink *sink = (struct files_sink *)base;
     rescuer_open(sink->rescuer, context);
-    return committer_open(&sink->committer, context, recovery, err);
+    sink->joining = (struct joining){&sink->committer};
+    return committer_open(&sink->committer, context, recovery, err) &&
+           (!sink->committer.disposable || joining_recover(&sink->committer, err));
 }
 
 static bool append_bytes(void *staging, struct str folder, struct str bytes, struct error *err) {
@@ -185,6 +189,13 @@ static bool sink_publish(struct sink *base, struct commit_marker marker, struct 
     return committer_publish(&((struct files_sink *)base)->committer, marker, receipt, &base->cost.files, err);
 }
 
+static bool sink_release(struct sink *base, struct commit_marker marker, struct error *err) {
+    (void)marker, (void)err;
+    struct files_sink *sink = (struct files_sink *)base;
+    if (sink->committer.disposable) joining_after_batch(&sink->joining);
+    return true;
+}
+
 static void sink_close(struct sink *base) {
     struct files_sink *sink = (struct files_sink *)base;
     clear_batch(sink);
@@ -207,5 +218,6 @@ const struct sink_type files_sink = {
     .stage = sink_stage,
     .sync = sink_sync,
     .publish = sink_publish,
+    .release = sink_release,
     .close = sink_close,
 };

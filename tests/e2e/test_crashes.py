@@ -59,7 +59,11 @@ def undisturbed(new_workspace, rows_per_file, memory_limit):
 
 
 # test_files_after_read.py has the others.
-POINTS = [name for name in crash_points("state", "engine", "connectors/files") if not name.startswith("after_read_")]
+POINTS = [
+    name
+    for name in crash_points("state", "engine", "connectors/files")
+    if not name.startswith(("after_read_", "rejects_"))
+]
 
 
 @pytest.mark.parametrize("point", POINTS)

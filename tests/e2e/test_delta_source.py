@@ -374,7 +374,7 @@ def test_each_batch_joins_with_the_latest_version(ws):
 # Crashes
 
 POINTS = [name for name in crash_points("engine") if name.startswith("batch_")] + [
-    name for name in crash_points("connectors/files") if not name.startswith("after_read_")
+    name for name in crash_points("connectors/files") if not name.startswith(("after_read_", "rejects_"))
 ]
 
 

@@ -97,7 +97,7 @@ def test_refuses_bad_partition_columns(ws, partition_by, message):
 
 @pytest.mark.parametrize("nth", [1, 2])
 @pytest.mark.parametrize(
-    "point", [name for name in crash_points("connectors/files") if not name.startswith("after_read_")]
+    "point", [name for name in crash_points("connectors/files") if not name.startswith(("after_read_", "rejects_"))]
 )
 def test_a_crash_neither_loses_nor_repeats_a_row(ws, point, nth):
     ws.pipeline(copy_pipeline(SCHEMA, source={"max_files_per_trigger": 1}, sink={"partition_by": "key"}))
