@@ -23,7 +23,13 @@ SINKS = {
 # Any pipeline with a sink passes these; test_crashes.py has the engine's others.
 COMMIT_POINTS = [name for name in crash_points("engine") if name.startswith(("batch_", "sink_"))]
 # These have tests of their own.
-OTHER_POINTS = {"delta_compacted", "delta_log_written", "delta_manifests_written", "delta_restore_planned"}
+OTHER_POINTS = {
+    "delta_compacted",
+    "delta_file_vacuumed",
+    "delta_log_written",
+    "delta_manifests_written",
+    "delta_restore_planned",
+}
 POINTS = [name for name in crash_points("connectors/delta/write") if name not in OTHER_POINTS] + COMMIT_POINTS
 PUBLISH_POINTS = ["delta_staged", "batch_committed", "delta_prepared", "delta_committed"]
 

@@ -6,8 +6,16 @@
 struct delta_vacuum {
     int64_t retention_ms;
     void (*preview)(const char *name); /* If it is set, each file is shown to it, and none is deleted. */
+    /*
+     * Others may be writing. A file that the log does not name is then kept for at least a week, and for as long as a
+     * sink may yet publish it.
+     */
+    bool is_automatic;
+    int64_t now_ms;            /* From which the retention counts; 0 for the present. */
+    int64_t earlier_expiry_ms; /* Optional: what had expired by then has been vacuumed. */
 
     int64_t files, bytes; /* The outcome. */
+    int64_t files_seen;   /* Listed or read: a measure of its work. */
 };
 
 /* The snapshot has a table, at its latest version. */
