@@ -120,6 +120,7 @@ struct lake_writer {
     struct storage *storage;
     const struct lake_layout *layout;
     struct parquet_writer *parquet;
+    const char *tag; /* Or NULL. */
     struct open_file **files;
     size_t file_count;
     size_t list_bytes; /* What the entries of the completed files will take. */
@@ -148,7 +149,10 @@ static void put_folder_text(struct buffer *out, const char *text) {
     partition_escape(out, (struct str){text, utf8_valid_length(start)});
 }
 
-static const char *name_file(const struct lake_layout *layout, struct string_map values, struct arena *arena) {
+void lake_writer_tag(struct lake_writer *writer, const char *tag) { writer->tag = arena_strdup(writer->arena, tag); }
+
+static const char *name_file(const struct lake_layout *layout, struct string_map values, const char *tag,
+                             struct arena *arena) {
     const struct lake_schema *schema = layout->schema;
     static const char *const suffixes[] = {[PARQUET_UNCOMPRESSED] = "",
                                            [PARQUET_SNAPPY] = ".snappy",
@@ -168,8 +172,8 @@ static const char *name_file(const struct lake_layout *layout, struct string_map
             buffer_append_text(&name, NULL_PARTITION);
         buffer_append_char(&name, '/');
     }
-    buffer_printf(&name, "%s-%s%s.parquet", layout->holds_changes ? "cdc" : "part", lake_new_id(arena),
-                  suffixes[schema->codec]);
+    buffer_printf(&name, "%s-%s%s%s.parquet", layout->holds_changes ? "cdc" : "part", lake_new_id(arena),
+                  tag ? tag : "", suffixes[schema->codec]);
     return buffer_text(&name);
 }
 
@@ -193,7 +197,7 @@ static bool complete_entry(void *context, const struct parquet_written_file *dra
 }
 
 static struct open_file *open_file(struct lake_writer *writer, struct string_map values) {
-    const char *name = name_file(writer->layout, values, writer->scratch);
+    const char *name = name_file(writer->layout, values, writer->tag, writer->scratch);
     struct buffer path = {.arena = writer->scratch};
     percent_encode(&path, str_of(name), PERCENT_UNRESERVED "/=");
     struct lake_file entry = {buffer_text(&path), values, .holds_changes = writer->layout->holds_changes,

@@ -34,6 +34,8 @@ struct lake_part *lake_encode(const struct lake_layout *layout, struct arena *ar
 struct lake_writer;
 
 struct lake_writer *lake_writer_new(struct storage *storage, const struct lake_layout *layout, struct room room);
+/* Before the first rows: a text for the name of each file, before its extensions. It is copied. */
+void lake_writer_tag(struct lake_writer *writer, const char *tag);
 /* Files that were not finished are abandoned. */
 void lake_writer_free(struct lake_writer *writer);
 static inline void lake_writer_free_indirect(struct lake_writer **writer) { lake_writer_free(*writer); }

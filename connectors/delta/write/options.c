@@ -59,10 +59,9 @@ static enum delta_wish wish_of(const struct connector_binding *binding, const ch
 
 struct upkeep_wishes delta_upkeep_wishes(const struct connector_binding *binding) {
     const struct delta_sink_options *options = binding->options;
-    return (struct upkeep_wishes){(enum upkeep_wish)(binding->mode == MODE_COMPLETE
-                                                         ? WISH_OFF
-                                                         : wish_of(binding, "auto_compact", options->auto_compact)),
-                                  (enum upkeep_wish)wish_of(binding, "auto_vacuum", options->auto_vacuum)};
+    return (struct upkeep_wishes){
+        binding->mode == MODE_COMPLETE ? WISH_OFF : wish_of(binding, "auto_compact", options->auto_compact),
+        wish_of(binding, "auto_vacuum", options->auto_vacuum)};
 }
 
 static bool bind_partitions(struct delta_requirements *required, const struct connector_binding *binding) {

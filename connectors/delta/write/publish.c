@@ -181,6 +181,7 @@ static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, 
     int64_t now_ms = lake_now_ms();
     add_txn(&actions, publisher->app_id, batch->outcome.marker.batch_id, now_ms);
     add_txn(&actions, publisher->token_app_id, (int64_t)(batch->outcome.marker.token >> 1), now_ms);
+    publisher->cost = delta_commit_cost(&actions);
     if (!delta_commit_try(publisher->snapshot, &operation, &actions, won, err)) return false;
     if (*won) publisher->found = batch->outcome.marker;
     if (*won && replaces) remember_contents(publisher, outcome_files(outcome));

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "connectors/common/staging/spool.h"
+#include "connectors/delta/write/commit_cost.h"
 #include "connectors/delta/write/transaction.h"
 
 /* Zeroed, it is closed. */
@@ -18,6 +19,7 @@ struct publisher {
     bool found_is_current;      /* `found` was read at the snapshot's version. */
     bool has_pending;           /* The table has the pending batch already. */
     bool is_exclusive;          /* storage_check_exclusive has passed. */
+    struct commit_cost cost;    /* Of the last attempt to commit. */
     /* What the last commit in complete mode added: while that is the latest version, the table holds nothing else. */
     struct lake_files contents;
     int64_t contents_version;

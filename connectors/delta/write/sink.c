@@ -9,6 +9,7 @@
  */
 #include "connectors/common/staging/spooled_sink.h"
 #include "connectors/delta/write/as_staged.h"
+#include "connectors/delta/write/batch_tag.h"
 #include "connectors/delta/write/options.h"
 #include "connectors/delta/write/properties.h"
 #include "connectors/delta/write/publish.h"
@@ -145,7 +146,8 @@ static bool sink_open(struct sink *base, const struct connector_context *context
         !spooled_open(base, context, recovery, err))
         return false;
     warn_of_unset_properties(sink, context);
-    sink->upkeep = upkeep_new(sink->publisher.snapshot, context, sink->rows.zone, sink->wishes);
+    sink->upkeep =
+        upkeep_new(sink->publisher.snapshot, context, sink->rows.zone, sink->wishes, sink->rows.merge != NULL);
     return refit(sink, err);
 }
 
@@ -164,10 +166,12 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
     }
     sink->first_identity = sink->next_identity =
         MAX(sink->next_identity, sink->target->layout->schema->rules.next_identity);
-    if (sink->rows.merge)
+    if (sink->rows.merge) {
         spooled_begin(base, marker);
-    else
-        sink->writer = lake_writer_new(sink->storage, sink->target->layout, storage_room(sink->storage));
+        return;
+    }
+    sink->writer = lake_writer_new(sink->storage, sink->target->layout, storage_room(sink->storage));
+    lake_writer_tag(sink->writer, batch_tag_text(batch_tag_of(sink->publisher.app_id, marker.batch_id)).text);
 }
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
@@ -238,8 +242,14 @@ static bool sink_publish(struct sink *base, struct commit_marker marker, struct 
     struct table_sink *sink = (struct table_sink *)base;
     if (!publisher_publish(&sink->publisher, &sink->spooled.spool, marker, receipt, err)) return false;
     const struct delta_snapshot *snapshot = sink->publisher.snapshot;
-    upkeep_after_commit(sink->upkeep, snapshot);
+    base->cost = sink->publisher.cost.batch;
+    upkeep_after_commit(sink->upkeep, snapshot, sink->publisher.cost, base->catches_up);
     return snapshot->defined_since == sink->fitted_since || refit(sink, err);
+}
+
+static int64_t sink_tend(struct sink *base) {
+    const struct table_sink *sink = (struct table_sink *)base;
+    return upkeep_tend(sink->upkeep, sink->publisher.snapshot);
 }
 
 static void sink_close(struct sink *base) {
@@ -272,5 +282,6 @@ const struct sink_type delta_sink = {
     .stage = sink_stage,
     .publish = sink_publish,
     .release = spooled_release,
+    .tend = sink_tend,
     .close = sink_close,
 };

@@ -1,12 +1,13 @@
 /*
  * Looks after a sink's table in a background call, so that no commit waits for work that grows with the table: log
- * checkpoints, log clean-up and compaction. It is just another writer. A failure is a warning, and is tried again
- * later.
+ * checkpoints, log clean-up, compaction and vacuum. It is just another writer. A failure is a warning, and is tried
+ * again later.
  */
 #pragma once
 
 #include "connectors/delta/snapshot.h"
-#include "engine/connector.h"
+#include "connectors/delta/write/commit_cost.h"
+#include "connectors/delta/write/definition.h"
 
 struct upkeep;
 
@@ -15,13 +16,16 @@ struct upkeep;
 
 /* What the pipeline file says of each kind of work. Where it is silent, the table's properties decide. */
 struct upkeep_wishes {
-    enum upkeep_wish { UPKEEP_AS_TABLE, UPKEEP_ON, UPKEEP_OFF } compaction, vacuum;
+    enum delta_wish compaction, vacuum;
 };
 
 /* It keeps the snapshot's storage, and no view of the rest. */
 struct upkeep *upkeep_new(const struct delta_snapshot *snapshot, const struct connector_context *context,
-                          const struct time_zone *zone, struct upkeep_wishes wishes);
+                          const struct time_zone *zone, struct upkeep_wishes wishes, bool merges);
 /* Starts what is due, unless earlier work is still under way. */
-void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot);
+void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *snapshot, struct commit_cost cost,
+                         bool is_backlog);
+/* The same between batches, as a sink's `tend`. */
+int64_t upkeep_tend(struct upkeep *upkeep, const struct delta_snapshot *snapshot);
 /* Completes what is due, unless the pipeline is stopping. */
 void upkeep_free(struct upkeep *upkeep);
