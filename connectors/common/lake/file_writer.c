@@ -210,18 +210,22 @@ static struct open_file *open_file(struct lake_writer *writer, struct string_map
     return file;
 }
 
+struct parquet_written_file *lake_writer_file(struct lake_writer *writer, struct string_map values) {
+    arena_reset(writer->scratch);
+    struct str key = lake_partition_key(writer->layout->schema, values, writer->scratch);
+    size_t known = writer->partitions.count, number = name_index_add(&writer->partitions, key);
+    if (number == known)
+        ARENA_PUSH(writer->arena, writer->current, known, open_file(writer, values));
+    else if (writer->current[number]->draft->size >= writer->layout->file_bytes)
+        writer->current[number] = open_file(writer, values);
+    return writer->current[number]->draft;
+}
+
 bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err) {
-    for (const struct share *share = part->shares; share < part->shares + part->count; share++) {
-        if (!parquet_shredded_rows(share->slab)) continue;
-        arena_reset(writer->scratch);
-        struct str key = lake_partition_key(writer->layout->schema, share->values, writer->scratch);
-        size_t known = writer->partitions.count, number = name_index_add(&writer->partitions, key);
-        if (number == known)
-            ARENA_PUSH(writer->arena, writer->current, known, open_file(writer, share->values));
-        else if (writer->current[number]->draft->size >= writer->layout->file_bytes)
-            writer->current[number] = open_file(writer, share->values);
-        if (!parquet_append(writer->parquet, writer->current[number]->draft, share->slab, err)) return false;
-    }
+    for (const struct share *share = part->shares; share < part->shares + part->count; share++)
+        if (parquet_shredded_rows(share->slab) &&
+            !parquet_append(writer->parquet, lake_writer_file(writer, share->values), share->slab, err))
+            return false;
     return true;
 }
 

@@ -41,6 +41,8 @@ void lake_writer_free(struct lake_writer *writer);
 static inline void lake_writer_free_indirect(struct lake_writer **writer) { lake_writer_free(*writer); }
 #define AUTO_LAKE_WRITER CLEANUP(lake_writer_free_indirect)
 
+/* The file that takes the next rows with these partition values. It is begun if need be, so it must get some. */
+struct parquet_written_file *lake_writer_file(struct lake_writer *writer, struct string_map values);
 bool lake_writer_append(struct lake_writer *writer, const struct lake_part *part, struct error *err);
 /*
  * Encodes and appends rows that Parquet can hold, a slice at a time. Rows of the file `from`, which may be NULL, keep
