@@ -1,5 +1,6 @@
 #include "connectors/common/lake/partition_values.h"
 
+#include "connectors/common/lake/lengths.h"
 #include "connectors/common/lake/partition.h"
 #include "core/text/ddl.h"
 #include "core/time/time_text.h"
@@ -25,14 +26,21 @@ bool lake_partition_read(const struct lake_schema *schema, size_t index, const s
                      ddl_type_text(arena, column->type));
 }
 
-struct lake_bounds lake_file_bounds(const struct lake_schema *schema, size_t index, const struct lake_file *file,
-                                    const struct time_zone *zone, struct arena *arena) {
-    if (schema->in_files[index]) return schema->format->bounds(schema, index, file, arena);
+static struct lake_bounds partition_bounds(const struct lake_schema *schema, size_t index, const struct lake_file *file,
+                                           const struct time_zone *zone, struct arena *arena) {
     struct column *values = column_new(arena, schema->type->fields[index].type, 2);
     struct error ignored; /* Reading the file reports it. */
     bool is_read = lake_partition_read(schema, index, file, zone, values, 0, &ignored);
     column_copy_value(arena, values, 1, values, 0);
     return (struct lake_bounds){-1, is_read && !values->valid[0], values};
+}
+
+struct lake_bounds lake_file_bounds(const struct lake_schema *schema, size_t index, const struct lake_file *file,
+                                    const struct time_zone *zone, struct arena *arena) {
+    struct lake_bounds bounds = schema->in_files[index] ? schema->format->bounds(schema, index, file, arena)
+                                                        : partition_bounds(schema, index, file, zone, arena);
+    lake_pad_bounds(schema, index, &bounds, arena);
+    return bounds;
 }
 
 const char *lake_partition_text(struct arena *arena, const struct column *column, uint32_t row) {
