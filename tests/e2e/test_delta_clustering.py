@@ -232,3 +232,18 @@ def test_rows_keep_their_ids_and_take_a_widened_type(ws, words):
     (path,) = live(ws)
     assert pq.read_schema(ws / "t" / path).field("id").type == pa.int64()
     assert actions(ws / "t", "commitInfo")[0]["operation"] == "OPTIMIZE"
+
+
+@pytest.mark.parametrize(("change", "starts_again"), [("mark", False), ("column", True)])
+def test_only_a_real_change_of_the_table_makes_optimize_start_again(ws, change, starts_again):
+    def columns(mark):
+        identity = {"start": 0, "step": 1, "highWaterMark": mark, "allowExplicitInsert": True}
+        return [COLUMNS[0] | {"metadata": {f"delta.identity.{k}": v for k, v in identity.items()}}, *COLUMNS[1:]]
+
+    create(ws, columns(19), writers=["identityColumns"])
+    add(ws, points(0, 10))
+    add(ws, points(10, 10))
+    with paused_at(ws, "delta_compacted", "delta", "optimize", "t"):
+        (first_try,) = (ws / "t").glob("part-*.parquet")
+        commit(ws, metadata(*(columns(30) if change == "mark" else [*columns(19), field("z", "long")])))
+    assert len(live(ws)) == 1 and (first_try.name not in live(ws)) == starts_again

@@ -53,9 +53,8 @@ static bool note_conflict(void *context, const struct delta_action *action, stru
     (void)err;
     struct conflict_check *check = context;
     check->has_conflict |=
-        action->kind == DELTA_METADATA || action->kind == DELTA_PROTOCOL ||
-        ((action->kind == DELTA_REMOVE || action->kind == DELTA_ADD) &&
-         name_index_has(&check->removed, str_of(lake_path_decode(check->removed.arena, action->file.path))));
+        (action->kind == DELTA_REMOVE || action->kind == DELTA_ADD) &&
+        name_index_has(&check->removed, str_of(lake_path_decode(check->removed.arena, action->file.path)));
     return true;
 }
 
@@ -65,8 +64,9 @@ static bool commit(struct delta_snapshot *snapshot, const struct delta_compactio
                    struct conflict_check *check, struct error *err) {
     for (struct delta_retries retries = {snapshot->storage, request->stopping};;) {
         bool reloaded, won;
+        int64_t read_version = snapshot->version;
         if (!delta_snapshot_update(snapshot, note_conflict, check, &reloaded, err)) return false;
-        check->has_conflict |= reloaded;
+        check->has_conflict |= reloaded || snapshot->defined_since > read_version;
         if (check->has_conflict) return true;
         if (!delta_commit_try(snapshot, operation, actions, &won, err)) return false;
         if (won) return true;
