@@ -159,6 +159,11 @@ static bool read_note(struct update *update, struct error *err) {
     update->reviewed_ms = json_member_count(update->scratch, json, "reviewed");
     update->is_lost = update->version < 0 || json_member_count(update->scratch, json, "table") != identity_of(update) ||
                       lake_now_ms() - update->reviewed_ms > REVIEW_INTERVAL_MS;
+    if (update->is_lost || update->snapshot->schema->partition_count) return true;
+    /* Somebody may have deleted it. A partition without a manifest, however, is usually a new one. */
+    struct storage_entry entry;
+    if (!storage_stat(update->snapshot->storage, FOLDER "/manifest", &entry, &found, err)) return false;
+    update->is_lost = !found;
     return true;
 }
 
