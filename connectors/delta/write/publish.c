@@ -1,6 +1,7 @@
 #include "connectors/delta/write/publish.h"
 
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/write/manifest.h"
 #include "connectors/delta/write/outcome.h"
 #include "core/base/crash_point.h"
 #include "core/base/memory.h"
@@ -44,12 +45,14 @@ static bool check_marker(struct publisher *publisher, struct error *err) {
     /* A `txn` version is never negative, so it has room for 63 bits of the token. */
     struct marker_reading reading = {publisher->found, publisher->place->root, "table", .unstored_token_bits = 1,
                                      .may_expire = marker_retention_ms(snapshot) < INT64_MAX};
-    return marker_judge(publisher->context, &reading, &publisher->has_pending, err);
+    return marker_judge(publisher->context, &reading, &publisher->has_pending, err) ||
+           commit_watch_explain(snapshot, err);
 }
 
 /* `concurrent`, which may be NULL, gets what other writers have committed. It is incomplete when `*reloaded`. */
 static bool catch_up(struct publisher *publisher, struct delta_actions *concurrent, bool *reloaded, struct error *err) {
-    if (!delta_snapshot_update(publisher->snapshot, note_action, &(struct log_reading){publisher, concurrent}, reloaded,
+    if (!commit_watch_check(&publisher->watch, publisher->snapshot->storage, publisher->app_id, err) ||
+        !delta_snapshot_update(publisher->snapshot, note_action, &(struct log_reading){publisher, concurrent}, reloaded,
                                err))
         return false;
     if (*reloaded) {
@@ -64,9 +67,11 @@ bool publisher_refresh(struct publisher *publisher, struct error *err) {
     return catch_up(publisher, NULL, &reloaded, err);
 }
 
-/* The commit that holds a marker must not be lost later, and its writer may have died before it could sync. */
+/* The commit that holds a marker must not be lost later, and its writer may have died before it could sync, or
+ * bring the manifests up to it. */
 static bool make_log_durable(const struct publisher *publisher, struct error *err) {
-    return storage_sync(publisher->snapshot->storage, DELTA_LOG_FOLDER, err);
+    return storage_sync(publisher->snapshot->storage, DELTA_LOG_FOLDER, err) &&
+           delta_manifest_update(publisher->snapshot, err);
 }
 
 bool publisher_open(struct publisher *publisher, struct storage *storage, const struct storage_place *place,
@@ -182,8 +187,12 @@ static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, 
     add_txn(&actions, publisher->app_id, batch->outcome.marker.batch_id, now_ms);
     add_txn(&actions, publisher->token_app_id, (int64_t)(batch->outcome.marker.token >> 1), now_ms);
     publisher->cost = delta_commit_cost(&actions);
-    if (!delta_commit_try(publisher->snapshot, &operation, &actions, won, err)) return false;
+    if (!delta_commit_try(publisher->snapshot, &operation, &actions, won, err)) {
+        publisher->found_is_current = false; /* The snapshot may have moved to the commit. */
+        return false;
+    }
     if (*won) publisher->found = batch->outcome.marker;
+    if (*won) commit_watch_add(&publisher->watch, publisher->snapshot, batch->outcome.marker.batch_id);
     if (*won && replaces) remember_contents(publisher, outcome_files(outcome));
     return true;
 }

@@ -6,6 +6,7 @@
 
 #include "connectors/common/staging/spool.h"
 #include "connectors/delta/write/commit_cost.h"
+#include "connectors/delta/write/commit_watch.h"
 #include "connectors/delta/write/transaction.h"
 
 /* Zeroed, it is closed. */
@@ -23,6 +24,7 @@ struct publisher {
     /* What the last commit in complete mode added: while that is the latest version, the table holds nothing else. */
     struct lake_files contents;
     int64_t contents_version;
+    struct commit_watch watch;
 };
 
 /* Loads the table, and has its commit marker judged. The arguments must outlive the publisher. */
