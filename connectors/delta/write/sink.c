@@ -201,6 +201,9 @@ static bool check_table(struct table_sink *sink, struct delta_receipt *receipt, 
         delta_takes_as_staged(delta_named_as_staged(now.schema, staged->type, arena), staged)) {
         if (snapshot->version >= 0)
             receipt->required.columns.known_id = delta_last_field_id(snapshot->metadata, snapshot->schema);
+        /* If this batch's identity numbers are taken, it will get those after the table's, and the next must not. */
+        sink->next_identity =
+            saturating_add(sink->next_identity, MAX(now.schema->rules.next_identity - sink->first_identity, 0));
         return true;
     }
     /* If the rows can be fitted to the table as it is now, the next `open` does so. */
