@@ -106,6 +106,10 @@ def test_properties_are_stored_as_every_reader_takes_them_and_only_at_creation(w
         ({"cluster_by": "idd"}, "`cluster_by`: the table has no column 'idd'; did you mean 'id'?"),
         ({"table_properties": {"delta.logRetentionDuration": "1 day"}}, "(1 day) is shorter than"),
         ({"table_properties": {"delta.dataSkippingStatsColumns": "idd"}}, "StatsColumns: the table has no column"),
+        (
+            {"table_properties": MAPPED | {"delta.compatibility.symlinkFormatManifest.enabled": True}},
+            "symlinkFormatManifest",
+        ),
         ({"cluster_by": "flag"}, "Delta skips no file by a BOOLEAN"),
         ({"cluster_by": "id", "partition_by": "flag"}, "either clustered or partitioned"),
         ({"cluster_by": "id", "table_properties": {"delta.dataSkippingStatsColumns": "flag"}}, "keeps no statistics"),

@@ -210,10 +210,9 @@ static bool cluster(const struct delta_snapshot *snapshot, const struct delta_re
 bool delta_define(const struct delta_snapshot *snapshot, const struct delta_requirements *required, struct arena *arena,
                   struct delta_definition *definition, struct error *err) {
     bool is_new = snapshot->version < 0;
-    if ((!is_new && !delta_check_writable(snapshot, err)) ||
-        !delta_define_settings(snapshot, required, arena, definition, err))
-        return false;
+    if (!delta_define_settings(snapshot, required, arena, definition, err)) return false;
     const struct delta_metadata *metadata = &definition->metadata;
+    if (!delta_check_definition(&definition->protocol, metadata, err)) return false;
     if (required->removes_rows && delta_property_flag(metadata, "delta.appendOnly", false))
         return error_set(err, ERR_FATAL,
                          "the table has the property delta.appendOnly, so it takes no `merge` and no complete mode");
