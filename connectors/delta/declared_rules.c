@@ -1,6 +1,6 @@
 #include "connectors/delta/declared_rules.h"
 
-#include "connectors/delta/schema.h"
+#include "connectors/delta/protocol.h"
 #include "core/base/hash.h"
 #include "core/text/ddl.h"
 #include "core/text/number_text.h"

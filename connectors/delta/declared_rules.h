@@ -5,7 +5,6 @@
 
 #include <jansson.h>
 
-#define DELTA_CONSTRAINT_PREFIX "delta.constraints."
 #define DELTA_IDENTITY_MARK "delta.identity.highWaterMark"
 
 /* `json` is the schema that `type` was parsed from. In `arena`, with no view of the arguments. */

@@ -9,8 +9,6 @@
 
 #include <stdlib.h>
 
-#define CONSTRAINT_PREFIX "delta.constraints."
-
 static bool count_file(void *context, const struct lake_file *file, struct error *err) {
     (void)err;
     struct delta_detail *detail = context;
@@ -56,9 +54,9 @@ static int compare_keys(const void *left, const void *right) {
 
 static struct string_map select_properties(struct string_map all, bool constraints, struct arena *arena) {
     struct string_pair *items = ARENA_ARRAY(arena, struct string_pair, all.count + 1);
-    size_t count = 0, prefix = strlen(CONSTRAINT_PREFIX);
+    size_t count = 0, prefix = strlen(DELTA_CONSTRAINT_PREFIX);
     for (const struct string_pair *pair = all.items; pair < all.items + all.count; pair++)
-        if ((strncmp(pair->key, CONSTRAINT_PREFIX, prefix) == 0) == constraints)
+        if ((strncmp(pair->key, DELTA_CONSTRAINT_PREFIX, prefix) == 0) == constraints)
             items[count++] = (struct string_pair){pair->key + (constraints ? prefix : 0), pair->value};
     qsort(items, count, sizeof *items, compare_keys);
     return (struct string_map){items, count};

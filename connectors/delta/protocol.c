@@ -117,7 +117,7 @@ static bool is_in_use(const struct feature *feature, const struct delta_metadata
 /* A manifest's readers see whole files under their own column names. Spark refuses the same. */
 static bool check_manifests(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
                             struct error *err) {
-    const char *mode = string_map_get(metadata->configuration, "delta.columnMapping.mode");
+    const char *mode = string_map_get(metadata->configuration, DELTA_MAPPING_MODE);
     bool is_mapped = mode && strcasecmp(mode, "none") != 0 && delta_has_feature(protocol, "columnMapping");
     if (!delta_property_flag(metadata, DELTA_MANIFESTS, false) ||
         (!is_mapped && !delta_property_flag(metadata, "delta.enableDeletionVectors", false)))
@@ -158,14 +158,14 @@ bool delta_property_flag(const struct delta_metadata *metadata, const char *key,
     return value ? strcasecmp(value, "true") == 0 : fallback;
 }
 
-void delta_metadata_set(struct delta_metadata *metadata, const char *key, const char *value, struct arena *arena) {
-    struct string_map old = metadata->configuration;
+void delta_property_set(struct string_map *properties, const char *key, const char *value, struct arena *arena) {
+    struct string_map old = *properties;
     struct string_pair *items = ARENA_ARRAY(arena, struct string_pair, old.count + 1);
     size_t count = 0;
     for (size_t i = 0; i < old.count; i++)
         if (strcmp(old.items[i].key, key) != 0) items[count++] = old.items[i];
     if (value) items[count++] = (struct string_pair){key, value};
-    metadata->configuration = (struct string_map){items, count};
+    *properties = (struct string_map){items, count};
 }
 
 int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback) {

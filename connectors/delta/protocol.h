@@ -20,6 +20,14 @@ bool delta_check_writable(const struct delta_snapshot *snapshot, struct error *e
 bool delta_check_definition(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
                             struct error *err);
 
+#define DELTA_CONSTRAINT_PREFIX "delta.constraints."
+#define DELTA_MAPPING_MODE "delta.columnMapping.mode"
+#define DELTA_LAST_FIELD_ID "delta.columnMapping.maxColumnId"
+#define DELTA_ROW_TRACKING "delta.enableRowTracking"
+#define DELTA_DELETION_VECTORS "delta.enableDeletionVectors"
+#define DELTA_ROW_ID_COLUMN "delta.rowTracking.materializedRowIdColumnName"
+#define DELTA_ROW_VERSION_COLUMN "delta.rowTracking.materializedRowCommitVersionColumnName"
+
 #define DELTA_IN_COMMIT_TIMES "delta.enableInCommitTimestamps"
 /* Of a table that has not had them from its start: the first commit with one. */
 #define DELTA_TIMES_SINCE_VERSION "delta.inCommitTimestampEnablementVersion"
@@ -36,8 +44,8 @@ bool delta_has_in_commit_times(const struct delta_protocol *protocol, const stru
 
 /* Whether a table property is "true", or `fallback` when it is not set. */
 bool delta_property_flag(const struct delta_metadata *metadata, const char *key, bool fallback);
-/* Gives the metadata new properties in `arena`, with views of the key and the value. NULL takes the key away. */
-void delta_metadata_set(struct delta_metadata *metadata, const char *key, const char *value, struct arena *arena);
+/* Replaces the map by one in `arena`, with views of the key and the value. NULL takes the key away. */
+void delta_property_set(struct string_map *properties, const char *key, const char *value, struct arena *arena);
 /* The whole number in a table property, or `fallback`. */
 int64_t delta_property_number(const struct delta_metadata *metadata, const char *key, int64_t fallback);
 /* Of a property such as "interval 7 days". One that makes no sense gives INT64_MAX, so that nothing expires. */

@@ -115,7 +115,7 @@ static bool parse_type(const struct parser *parser, const json_t *json, const ch
 
 static bool choose_mapping(const struct delta_protocol *protocol, const struct delta_metadata *metadata,
                            enum column_mapping *mapping, struct error *err) {
-    const char *mode = string_map_get(metadata->configuration, "delta.columnMapping.mode");
+    const char *mode = string_map_get(metadata->configuration, DELTA_MAPPING_MODE);
     if (!mode || !delta_has_feature(protocol, "columnMapping") || strcasecmp(mode, "none") == 0) return true;
     *mapping = strcasecmp(mode, "id") == 0 ? MAPPING_BY_ID : MAPPING_BY_NAME;
     return *mapping == MAPPING_BY_ID || strcasecmp(mode, "name") == 0 ||
@@ -208,7 +208,7 @@ static void read_settings(const struct parser *parser, const struct delta_protoc
     schema->codec = codec_of(metadata);
     schema->writes_vectors =
         delta_has_feature(protocol, "deletionVectors") && delta_property_flag(metadata, DELTA_DELETION_VECTORS, false);
-    if (!delta_has_feature(protocol, "rowTracking") || !delta_property_flag(metadata, "delta.enableRowTracking", false))
+    if (!delta_has_feature(protocol, "rowTracking") || !delta_property_flag(metadata, DELTA_ROW_TRACKING, false))
         return;
     schema->row_id_name = copy_property(metadata, DELTA_ROW_ID_COLUMN, parser->arena);
     schema->row_version_name = copy_property(metadata, DELTA_ROW_VERSION_COLUMN, parser->arena);

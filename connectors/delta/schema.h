@@ -3,10 +3,6 @@
 
 #include "connectors/delta/actions.h"
 
-#define DELTA_DELETION_VECTORS "delta.enableDeletionVectors"
-#define DELTA_ROW_ID_COLUMN "delta.rowTracking.materializedRowIdColumnName"
-#define DELTA_ROW_VERSION_COLUMN "delta.rowTracking.materializedRowCommitVersionColumnName"
-
 /* In `arena`, with no view of `metadata`. NULL, with an ERR_FATAL, when it is damaged or has a type that we lack. */
 const struct lake_schema *delta_schema_parse(const struct delta_protocol *protocol,
                                              const struct delta_metadata *metadata, struct arena *arena,

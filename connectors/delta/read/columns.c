@@ -27,7 +27,7 @@ struct str delta_inferred_schema_of(const struct type *columns, struct arena *ar
 static bool read_inferred_schema(struct delta_columns *columns, struct str inferred, struct arena *arena,
                                  struct error *err) {
     json_auto_t *json = json_loadb(inferred.data, inferred.length, 0, NULL);
-    struct string_pair mode = {"delta.columnMapping.mode", json_string_value(json_object_get(json, "mapping"))};
+    struct string_pair mode = {DELTA_MAPPING_MODE, json_string_value(json_object_get(json, "mapping"))};
     struct delta_metadata metadata = {.schema = json_string_value(json_object_get(json, "schema")),
                                       .configuration = {&mode, 1}};
     columns->version = json_integer_value(json_object_get(json, "version"));

@@ -19,8 +19,8 @@ static void note_enablement(const struct commit_draft *draft, struct delta_metad
         version = arena_printf(arena, "%" PRId64, previous->version + 1);
         time = arena_printf(arena, "%" PRId64, time_ms);
     }
-    delta_metadata_set(metadata, DELTA_TIMES_SINCE_VERSION, version, arena);
-    delta_metadata_set(metadata, DELTA_TIMES_SINCE_MS, time, arena);
+    delta_property_set(&metadata->configuration, DELTA_TIMES_SINCE_VERSION, version, arena);
+    delta_property_set(&metadata->configuration, DELTA_TIMES_SINCE_MS, time, arena);
 }
 
 bool delta_stamp_time(struct commit_draft *draft, int64_t *time_ms, struct error *err) {

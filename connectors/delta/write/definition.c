@@ -9,7 +9,6 @@
 #include "connectors/delta/write/upkeep.h"
 #include "core/text/ddl.h"
 
-#define LAST_FIELD_ID "delta.columnMapping.maxColumnId"
 /* Spark refuses more. */
 #define MOST_CLUSTERING_COLUMNS 4
 
@@ -39,7 +38,7 @@ static void create(const struct delta_requirements *required, struct arena *aren
         if (!text_starts_with(property.key, DELTA_FEATURE_PREFIX))
             set_property(definition, property.key, property.value, arena);
     }
-    if (!delta_property_flag(&definition->metadata, "delta.enableRowTracking", false)) return;
+    if (!delta_property_flag(&definition->metadata, DELTA_ROW_TRACKING, false)) return;
     set_property(definition, DELTA_ROW_ID_COLUMN, arena_printf(arena, "_row-id-col-%s", lake_new_id(arena)), arena);
     set_property(definition, DELTA_ROW_VERSION_COLUMN,
                  arena_printf(arena, "_row-commit-version-col-%s", lake_new_id(arena)), arena);
@@ -124,7 +123,7 @@ static int64_t highest_id(const struct type *type) {
 }
 
 int64_t delta_last_field_id(const struct delta_metadata *metadata, const struct lake_schema *schema) {
-    int64_t stated = delta_property_number(metadata, LAST_FIELD_ID, 0), used = highest_id(schema->type);
+    int64_t stated = delta_property_number(metadata, DELTA_LAST_FIELD_ID, 0), used = highest_id(schema->type);
     return MAX(MIN(stated, INT32_MAX), used);
 }
 
@@ -155,7 +154,7 @@ static bool take_columns(const struct delta_requirements *required, bool is_new,
         return false;
     if (change.text == metadata->schema) return true;
     if (change.last_id > last_id)
-        set_property(definition, LAST_FIELD_ID, arena_printf(arena, "%" PRId64, change.last_id), arena);
+        set_property(definition, DELTA_LAST_FIELD_ID, arena_printf(arena, "%" PRId64, change.last_id), arena);
     if (is_new) metadata->partition_columns = required->partition_columns;
     metadata->schema = change.text;
     definition->metadata_is_new = true;

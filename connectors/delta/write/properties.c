@@ -1,7 +1,6 @@
 #include "connectors/delta/write/properties.h"
 
 #include "connectors/common/lake/columns.h"
-#include "connectors/delta/declared_rules.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/log_cleaning.h"
 #include "core/text/number_text.h"
@@ -36,7 +35,7 @@ static const struct property {
     {"delta.checkpointInterval", NUMBER, .least = 1},
     {"delta.checkpointPolicy", CHOICES("classic", "v2"), .feature = "v2Checkpoint"},
     {"delta.checkpointRetentionDuration", DURATION},
-    {"delta.columnMapping.mode", CHOICES("none", "name", "id"), .feature = "columnMapping"},
+    {DELTA_MAPPING_MODE, CHOICES("none", "name", "id"), .feature = "columnMapping"},
     {"delta.compatibility.symlinkFormatManifest.enabled", FLAG},
     {"delta.dataSkippingNumIndexedCols", NUMBER, .least = -1},
     {"delta.dataSkippingStatsColumns", TEXT},
@@ -45,7 +44,7 @@ static const struct property {
     {DELTA_DELETION_VECTORS, FLAG, .feature = "deletionVectors"},
     {"delta.enableExpiredLogCleanup", FLAG},
     {"delta.enableInCommitTimestamps", FLAG, .feature = "inCommitTimestamp"},
-    {"delta.enableRowTracking", FLAG, .feature = "rowTracking"},
+    {DELTA_ROW_TRACKING, FLAG, .feature = "rowTracking"},
     {"delta.enableTypeWidening", FLAG, .feature = "typeWidening"},
     {"delta.isolationLevel", CHOICES("Serializable", "WriteSerializable")},
     {"delta.logRetentionDuration", DURATION},
@@ -175,13 +174,4 @@ bool delta_property_holds(const struct delta_metadata *metadata, struct string_p
     struct error ignored;
     return stored.value && delta_property_normalize(&stored, arena, &ignored) &&
            strcmp(stored.value, property.value) == 0;
-}
-
-void delta_property_set(struct string_map *properties, const char *key, const char *value, struct arena *arena) {
-    struct string_pair *items = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < properties->count; i++)
-        if (strcmp(properties->items[i].key, key) != 0) ARENA_PUSH(arena, items, count, properties->items[i]);
-    ARENA_PUSH(arena, items, count, (struct string_pair){key, value});
-    *properties = (struct string_map){items, count};
 }

@@ -13,6 +13,3 @@ bool delta_check_properties(const struct delta_metadata *metadata, const struct 
 const char *delta_property_feature(struct string_pair property);
 /* Whether the table has a normalized property already, however it is spelled there. */
 bool delta_property_holds(const struct delta_metadata *metadata, struct string_pair property);
-
-/* Replaces the map by one in `arena`. It keeps views of the key and the value. */
-void delta_property_set(struct string_map *properties, const char *key, const char *value, struct arena *arena);

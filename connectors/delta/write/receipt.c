@@ -1,6 +1,5 @@
 #include "connectors/delta/write/receipt.h"
 
-#include "connectors/delta/declared_rules.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
 
@@ -8,7 +7,6 @@
 
 /* Before the key of each of the sink's `table_properties`. */
 #define OWN_PROPERTY "property."
-#define MAPPING_MODE "delta.columnMapping.mode"
 
 static const char *const mode_names[] = {"append", "complete", "merge"};
 
@@ -59,7 +57,7 @@ void delta_receipt_write(const struct delta_receipt *receipt, const struct delta
     put_requirements(&settings, &receipt->required);
     if (receipt->identities.draws) put_identities(&settings, receipt);
     if (receipt->staged_schema->mapping)
-        put(&settings, MAPPING_MODE, string_map_get(staged->configuration, MAPPING_MODE));
+        put(&settings, DELTA_MAPPING_MODE, string_map_get(staged->configuration, DELTA_MAPPING_MODE));
     for (size_t i = 0; i < staged->configuration.count; i++) {
         struct string_pair property = staged->configuration.items[i];
         if (strncasecmp(property.key, DELTA_CONSTRAINT_PREFIX, strlen(DELTA_CONSTRAINT_PREFIX)) == 0)

@@ -8,8 +8,6 @@
 
 #include <jansson.h>
 
-#define LAST_COLUMN_ID "delta.columnMapping.maxColumnId"
-
 static struct delta_names unite(struct delta_names left, struct delta_names right, struct arena *arena) {
     for (size_t i = 0; i < right.count; i++) delta_names_add(&left, right.items[i], arena);
     return left;
@@ -81,10 +79,12 @@ bool delta_restore_definition(const struct delta_snapshot *latest, const struct 
     struct delta_metadata metadata = *earlier->metadata;
     struct string_map present = latest->metadata->configuration;
     if (!keep_identities(latest, earlier, arena, &metadata.schema, err)) return false;
-    delta_metadata_set(&metadata, DELTA_PROTECTED_BEFORE, string_map_get(present, DELTA_PROTECTED_BEFORE), arena);
-    if (earlier->schema->mapping && delta_property_number(latest->metadata, LAST_COLUMN_ID, 0) >
-                                        delta_property_number(&metadata, LAST_COLUMN_ID, 0))
-        delta_metadata_set(&metadata, LAST_COLUMN_ID, string_map_get(present, LAST_COLUMN_ID), arena);
+    delta_property_set(&metadata.configuration, DELTA_PROTECTED_BEFORE, string_map_get(present, DELTA_PROTECTED_BEFORE),
+                       arena);
+    if (earlier->schema->mapping && delta_property_number(latest->metadata, DELTA_LAST_FIELD_ID, 0) >
+                                        delta_property_number(&metadata, DELTA_LAST_FIELD_ID, 0))
+        delta_property_set(&metadata.configuration, DELTA_LAST_FIELD_ID, string_map_get(present, DELTA_LAST_FIELD_ID),
+                           arena);
     restore_protocol(latest->protocol, earlier->protocol, actions);
     delta_actions_add(actions, &(struct delta_action){DELTA_METADATA, .metadata = metadata});
     restore_clustering(latest, earlier, actions);

@@ -53,7 +53,7 @@ static const char *describe(const struct commit_draft *draft, const struct delta
     delta_map_append(&out, operation->parameters);
     if (read_version >= 0) buffer_printf(&out, ",\"readVersion\":%" PRId64, read_version);
     /* Whoever rewrites rows stores their ids, as the schema's `row_id_name` asks. */
-    if (delta_property_flag(draft->metadata, "delta.enableRowTracking", false))
+    if (delta_property_flag(draft->metadata, DELTA_ROW_TRACKING, false))
         buffer_append_text(&out, ",\"tags\":{\"delta.rowTracking.preserved\":\"true\"}");
     buffer_append_text(&out, ",\"operationMetrics\":{");
     for (size_t i = 0; i < operation->metric_count; i++)
