@@ -15,14 +15,22 @@ static uint32_t *table_cell(const struct change_set *set, struct str key, uint64
     }
 }
 
+static inline uint8_t *sieve_byte(const struct change_set *set, uint64_t hash) {
+    return &set->sieve[hash & (set->table_size - 1)];
+}
+
+static inline uint8_t sieve_bit(uint64_t hash) { return (uint8_t)(1 << (hash >> 61)); }
+
 static void make_room(struct change_set *set) {
     if (set->changes && 2 * (size_t)set->count < set->table_size) return;
     set->table_size = MAX(2 * set->table_size, FIRST_TABLE_SIZE);
     set->changes = mem_resize(set->changes, set->table_size / 2 * sizeof(*set->changes));
     set->table = mem_resize(set->table, set->table_size * sizeof(*set->table));
     memset(set->table, 0xff, set->table_size * sizeof(*set->table));
+    set->sieve = memset(mem_resize(set->sieve, set->table_size), 0, set->table_size);
     for (uint32_t i = 0; i < set->count; i++) {
         size_t at = set->changes[i].hash;
+        *sieve_byte(set, at) |= sieve_bit(at);
         while (set->table[at & (set->table_size - 1)] != NO_ROW) at++;
         set->table[at & (set->table_size - 1)] = i;
     }
@@ -31,6 +39,7 @@ static void make_room(struct change_set *set) {
 void change_set_clear(struct change_set *set) {
     mem_free(set->changes);
     mem_free(set->table);
+    mem_free(set->sieve);
     arena_reset(set->arena);
     *set = (struct change_set){.arena = set->arena, .chains = {set->arena, set->chains.column_count}};
 }
@@ -50,6 +59,7 @@ struct change *change_set_claim(struct change_set *set, struct str key, uint64_t
     uint32_t *cell = table_cell(set, key, hash);
     if (*cell == NO_ROW) {
         *cell = set->count++;
+        *sieve_byte(set, hash) |= sieve_bit(hash);
         set->changes[*cell] = (struct change){{arena_copy(set->arena, key.data, key.length), key.length}, hash};
     }
     return &set->changes[*cell];
@@ -78,8 +88,16 @@ uint32_t *merge_find(const struct merge_round *round, struct arena *arena, struc
     uint32_t *slots = arena_alloc(arena, size * sizeof(*slots));
     memset(slots, 0xff, size * sizeof(*slots));
     const struct str *keys = rows_encode(arena, key, round->shape.key_count, rows, size, CODEC_KEY);
-    const uint64_t *hashes = change_set_hash(round->set, arena, keys, rows, size);
+    uint64_t *hashes = arena_alloc(arena, size * sizeof *hashes);
+    uint32_t *passed = arena_alloc(arena, rows.count * sizeof *passed), count = 0;
     FOR_EACH_ROW (row, rows) {
+        uint64_t hash = hashes[row] = hash_bytes(keys[row]);
+        passed[count] = row;
+        count += (*sieve_byte(round->set, hash) & sieve_bit(hash)) != 0;
+    }
+    struct selection likely = {passed, count};
+    FOR_EACH_ROW (row, likely) __builtin_prefetch(&round->set->table[hashes[row] & (round->set->table_size - 1)]);
+    FOR_EACH_ROW (row, likely) {
         uint32_t slot = *table_cell(round->set, keys[row], hashes[row]);
         if (slot != NO_ROW && !round->set->stale[slot]) slots[row] = slot;
     }

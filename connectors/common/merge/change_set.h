@@ -15,6 +15,7 @@ struct change_set {
     uint32_t count;
     uint32_t *table; /* Places in `changes`, or NO_ROW; at most half full. */
     size_t table_size;
+    uint8_t *sieve; /* A byte for each cell, in which each key sets a bit. It turns most other keys away at once. */
     bool has_partial;
     struct chains chains;
     bool *stale; /* These two are set when the round is complete. */
