@@ -1,7 +1,7 @@
 /* The rows of a data file that no longer count: a set of row numbers, from 0. It is read-only, so threads share it. */
 #pragma once
 
-#include "connectors/common/lake/row_marks.h"
+#include "core/data/row_marks.h"
 
 struct deleted_rows;
 

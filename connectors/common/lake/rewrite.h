@@ -3,7 +3,7 @@
 
 #include "connectors/common/lake/data_file.h"
 #include "connectors/common/lake/file_writer.h"
-#include "connectors/common/lake/row_marks.h"
+#include "core/data/row_marks.h"
 
 /* Files of one partition. */
 struct lake_bin {

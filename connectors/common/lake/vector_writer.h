@@ -1,7 +1,7 @@
 /* Writes the deletion vectors of any number of data files, into one file unless that would grow too large. */
 #pragma once
 
-#include "connectors/common/lake/row_marks.h"
+#include "core/data/row_marks.h"
 #include "connectors/common/lake/table.h"
 
 #include <pthread.h>

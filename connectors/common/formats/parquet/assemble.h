@@ -28,6 +28,8 @@ struct matching {
 
 bool matching_build(struct matching *matching, struct arena *arena, const struct footer *footer,
                     const struct type *schema, const bool *needed, struct error *err);
+/* After parquet_select. */
+const struct matching *parquet_matching(const struct parquet_reader *reader);
 /* `leaves` has the same `count` rows of each of the matching's. The batch gets no origin. */
 bool assemble(const struct matching *matching, struct arena *arena, const struct leaf_rows *leaves, uint32_t count,
               struct parquet_rows *rows, struct error *err);

@@ -10,13 +10,12 @@
 #define PAGE_LEVELS 32768
 #define PAGE_BYTES ((size_t)1 << 20)
 
-static void put_page(struct chunk *chunk, struct compressor *compressor, enum page_type type, enum encoding encoding,
-                     size_t count, struct str body) {
-    struct str packed = compress_block(compressor, body);
-    size_t start = chunk->pages.length;
-    struct thrift_writer out = {.out = &chunk->pages};
+int64_t chunk_put_page(struct buffer *pages, enum page_type type, enum encoding encoding, size_t count, size_t size,
+                       struct str packed) {
+    size_t start = pages->length;
+    struct thrift_writer out = {.out = pages};
     thrift_put_int(&out, 1, THRIFT_I32, type);
-    thrift_put_int(&out, 2, THRIFT_I32, (int64_t)body.length);
+    thrift_put_int(&out, 2, THRIFT_I32, (int64_t)size);
     thrift_put_int(&out, 3, THRIFT_I32, (int64_t)packed.length);
     thrift_put_int(&out, 4, THRIFT_I32, (int32_t)crc32_z(0, (const Bytef *)packed.data, packed.length));
     thrift_begin(&out, type == PAGE_DATA ? 5 : 7);
@@ -28,11 +27,17 @@ static void put_page(struct chunk *chunk, struct compressor *compressor, enum pa
     }
     thrift_end(&out);
     thrift_end(&out);
-    chunk->unpacked_size += (int64_t)(chunk->pages.length - start + body.length);
-    buffer_append(&chunk->pages, packed.data, packed.length);
+    buffer_append(pages, packed.data, packed.length);
+    return (int64_t)(pages->length - start - packed.length + size);
 }
 
-static void put_levels(struct buffer *body, const char *levels, size_t count, uint8_t most) {
+static void put_page(struct chunk *chunk, struct compressor *compressor, enum page_type type, enum encoding encoding,
+                     size_t count, struct str body) {
+    chunk->unpacked_size +=
+        chunk_put_page(&chunk->pages, type, encoding, count, body.length, compress_block(compressor, body));
+}
+
+void chunk_put_levels(struct buffer *body, const char *levels, size_t count, uint8_t most) {
     size_t start = body->length;
     buffer_append(body, &(uint32_t){0}, sizeof(uint32_t));
     if (memcmp(levels, levels + 1, count - 1) == 0) {
@@ -45,7 +50,7 @@ static void put_levels(struct buffer *body, const char *levels, size_t count, ui
     memcpy(body->data + start, &(uint32_t){(uint32_t)(body->length - start - sizeof(uint32_t))}, sizeof(uint32_t));
 }
 
-static void put_booleans(struct buffer *body, const char *values, size_t count) {
+void chunk_put_booleans(struct buffer *body, const char *values, size_t count) {
     size_t size = (count + 7) / 8;
     uint8_t *out = memset(buffer_reserve(body, size), 0, size);
     for (size_t i = 0; i < count; i++) out[i / 8] |= (uint8_t)((values[i] != 0) << i % 8);
@@ -101,13 +106,13 @@ void chunk_encode(const struct leaf *leaf, enum parquet_codec codec, const struc
         size_t levels = end.levels - start.levels, values = end.values - start.values;
         body.length = 0;
         if (leaf->max_repetition)
-            put_levels(&body, data->repetitions.data + start.levels, levels, leaf->max_repetition);
-        put_levels(&body, data->definitions.data + start.levels, levels, leaf->max_definition);
+            chunk_put_levels(&body, data->repetitions.data + start.levels, levels, leaf->max_repetition);
+        chunk_put_levels(&body, data->definitions.data + start.levels, levels, leaf->max_definition);
         if (!plain) {
             buffer_append_char(&body, (char)dictionary_width(&dictionary));
             rle_append(&body, dictionary.indices + start.values, values, dictionary_width(&dictionary));
         } else if (values && leaf->physical == PHYSICAL_BOOLEAN) {
-            put_booleans(&body, data->values.data + start.bytes, values);
+            chunk_put_booleans(&body, data->values.data + start.bytes, values);
         } else if (values) {
             buffer_append(&body, data->values.data + start.bytes, end.bytes - start.bytes);
         }

@@ -181,6 +181,11 @@ const char **convert_values(const struct shape *leaf, const struct legacy_calend
                                          : INT64_MAX;
     const struct conversion c = {
         leaf, leaf->element, is_legacy(leaf, calendar) ? calendar : NULL, arena, {raw}, column, -most - 1, most};
+    bool is_as_stored = id == leaf->type->id && (id == TYPE_BIGINT || id == TYPE_DOUBLE) && !leaf->element->is_unsigned;
+    if (is_as_stored && count && !memchr(column->valid, 0, count)) {
+        memcpy(column->values, raw, count * sizeof(int64_t));
+        return NULL;
+    }
     switch (id) {
     case TYPE_FLOAT:
     case TYPE_DOUBLE:

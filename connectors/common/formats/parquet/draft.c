@@ -16,13 +16,19 @@ static bool start_file(struct draft *file, struct error *err) {
     return file->base.size || put_bytes(file, STR(PARQUET_MAGIC), err);
 }
 
-bool draft_write_group(const struct parquet_layout *layout, struct overflow *overflow, struct draft *file,
-                       const struct chunk *chunks, struct error *err) {
-    if (!start_file(file, err)) return false;
-    for (size_t i = 0; i < layout->leaf_count; i++)
-        if (!put_bytes(file, buffer_str(&chunks[i].pages), err)) return false;
-    struct str described = {(const char *)chunks, layout->leaf_count * sizeof *chunks};
-    return overflow_append(overflow, &file->written, described, err);
+bool draft_write(struct draft *file, struct str pages, struct error *err) {
+    return start_file(file, err) && put_bytes(file, pages, err);
+}
+
+bool draft_note_group(struct draft *file, const struct chunk *chunks, struct error *err) {
+    struct str described = {(const char *)chunks, file->layout->leaf_count * sizeof *chunks};
+    return overflow_append(file->overflow, &file->written, described, err);
+}
+
+bool draft_write_group(struct draft *file, const struct chunk *chunks, struct error *err) {
+    for (size_t i = 0; i < file->layout->leaf_count; i++)
+        if (!draft_write(file, buffer_str(&chunks[i].pages), err)) return false;
+    return draft_note_group(file, chunks, err);
 }
 
 struct footer {
@@ -117,15 +123,15 @@ static void complete_statistics(const struct leaf *leaf, const struct bounds *bo
     statistics->max = bound_value(leaf, &bounds->max);
 }
 
-bool draft_complete(const struct parquet_layout *layout, struct overflow *overflow, struct draft *file,
-                    struct error *err) {
+bool draft_complete(struct draft *file, struct error *err) {
+    const struct parquet_layout *layout = file->layout;
     AUTO_ARENA struct arena *arena = arena_new();
     size_t count = layout->leaf_count;
     struct footer footer = {
         layout, file, {.arena = arena}, (int64_t)STR(PARQUET_MAGIC).length, ARENA_ARRAY(arena, struct bounds, count)};
     file->base.statistics = ARENA_ARRAY(arena, struct parquet_statistics, count);
     file->base.statistics_count = count;
-    if (!start_file(file, err) || !write_footer(&footer, overflow, err)) return false;
+    if (!start_file(file, err) || !write_footer(&footer, file->overflow, err)) return false;
     for (size_t i = 0; i < count; i++)
         complete_statistics(&layout->leaves[i], &footer.bounds[i], &file->base.statistics[i]);
     return !file->output.completed || file->output.completed(file->output.context, &file->base, err);

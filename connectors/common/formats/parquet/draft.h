@@ -6,11 +6,14 @@
 struct draft {
     struct parquet_written_file base;
     struct parquet_output output;
+    const struct parquet_layout *layout;
+    struct overflow *overflow;
     struct overflow_buffer written; /* For each row group so far, the `struct chunk` of each leaf, without its pages. */
 };
 
 /* `chunks` has one for each leaf. */
-bool draft_write_group(const struct parquet_layout *layout, struct overflow *overflow, struct draft *file,
-                       const struct chunk *chunks, struct error *err);
-bool draft_complete(const struct parquet_layout *layout, struct overflow *overflow, struct draft *file,
-                    struct error *err);
+bool draft_write_group(struct draft *file, const struct chunk *chunks, struct error *err);
+/* The same in steps: the pages of all chunks, and then the chunks, of whose `pages` only the length counts. */
+bool draft_write(struct draft *file, struct str pages, struct error *err);
+bool draft_note_group(struct draft *file, const struct chunk *chunks, struct error *err);
+bool draft_complete(struct draft *file, struct error *err);

@@ -18,6 +18,7 @@ struct parser {
     struct element *elements;
     size_t element_count;
     int64_t data_end;
+    bool keeps_statistics;
     const char *refusal;
 };
 
@@ -89,6 +90,21 @@ static struct element read_element(struct parser *parser) {
     return element;
 }
 
+static void read_statistics(struct parser *parser, enum thrift_type type, struct chunk_metadata *chunk) {
+    struct chunk_statistics statistics = {0};
+    THRIFT_FIELDS(field, &parser->in, type) {
+        statistics.has_nulls |= field.id == 3;
+        statistics.max_is_loose |= field.id == 7 && field.type == THRIFT_FALSE;
+        statistics.min_is_loose |= field.id == 8 && field.type == THRIFT_FALSE;
+        if (field.id == 3) chunk->nulls = thrift_i64(&parser->in, field.type);
+        if (!parser->keeps_statistics || (field.id != 5 && field.id != 6)) continue;
+        struct str bound = thrift_binary(&parser->in, field.type);
+        *(field.id == 5 ? &statistics.max : &statistics.min) =
+            (struct str){arena_copy(parser->arena, bound.data, bound.length), bound.length};
+    }
+    if (parser->keeps_statistics) chunk->statistics = arena_copy(parser->arena, &statistics, sizeof statistics);
+}
+
 static void read_column_metadata(struct parser *parser, enum thrift_type type, struct chunk_metadata *chunk) {
     struct wire *in = &parser->in;
     int64_t dictionary_start = 0;
@@ -101,11 +117,7 @@ static void read_column_metadata(struct parser *parser, enum thrift_type type, s
         case 7: chunk->size = thrift_i64(in, field.type); break;
         case 9: chunk->start = thrift_i64(in, field.type); break;
         case 11: dictionary_start = thrift_i64(in, field.type); break;
-        case 12:
-            THRIFT_FIELDS(statistic, in, field.type) {
-                if (statistic.id == 3) chunk->nulls = thrift_i64(in, statistic.type);
-            }
-            break;
+        case 12: read_statistics(parser, field.type, chunk); break;
         default: break;
         }
     }
@@ -228,7 +240,8 @@ bool footer_read(const struct parquet_input *input, struct arena *arena, struct 
     struct parser parser = {.in = wire_of((struct str){bytes, size}),
                             .arena = arena,
                             .footer = footer,
-                            .data_end = input->size - (int64_t)(TAIL_SIZE + size)};
+                            .data_end = input->size - (int64_t)(TAIL_SIZE + size),
+                            .keeps_statistics = input->keeps_statistics};
     footer->calendar = (struct legacy_calendar){.zone = input->zone};
     if (!input->read(input->context, bytes, size, parser.data_end, err)) return false;
     bool whole = read_metadata(&parser);

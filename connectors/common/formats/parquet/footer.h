@@ -34,10 +34,16 @@ struct shape {
 
 static inline bool shape_is_leaf(const struct shape *shape) { return shape->kind == TYPE_VOID; }
 
+struct chunk_statistics {
+    struct str min, max; /* PLAIN, without the length of a string. `data` is NULL for one that is absent. */
+    bool min_is_loose, max_is_loose, has_nulls;
+};
+
 struct chunk_metadata {
     int physical, codec;
     int64_t start, size, unpacked_size, levels;
-    int64_t nulls; /* By its statistics; 0 without them. */
+    int64_t nulls;                             /* By its statistics; 0 without them. */
+    const struct chunk_statistics *statistics; /* NULL without them, or unless the input keeps them. */
 };
 
 struct group_metadata {
@@ -57,6 +63,7 @@ struct footer {
 
 bool footer_read(const struct parquet_input *input, struct arena *arena, struct footer *footer, struct error *err);
 const struct footer *parquet_footer(const struct parquet_reader *reader);
+const struct parquet_input *parquet_input_of(const struct parquet_reader *reader);
 
 /* Fills `root` and `leaf_count`. False when the elements are no tree. */
 bool shapes_build(struct arena *arena, const struct element *elements, size_t count, struct footer *footer);

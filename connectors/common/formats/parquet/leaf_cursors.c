@@ -110,8 +110,14 @@ const struct leaf_rows *leaf_cursors_read(struct leaf_cursors *cursors, struct l
 
 bool leaf_cursors_skip(struct leaf_cursors *cursors, struct leaf_reading *reading, int64_t count) {
     reading->room = (struct column_room){.is_exceeded = true};
-    for (size_t i = 0; count && i < cursors->count; i++)
-        if (!read_leaf(cursors, i, reading, count, NULL)) return false;
+    for (size_t i = 0; count && i < cursors->count; i++) {
+        struct leaf_cursor *leaf = &cursors->leaves[i];
+        int64_t left = count;
+        if (!page_cursor_skip_pages(&leaf->pages, reading, &left))
+            return error_prefix(reading->err, "column '%s'", cursors->matching->leaves[i].path);
+        leaf->rows_left -= count - left;
+        if (!read_leaf(cursors, i, reading, left, NULL)) return false;
+    }
     return true;
 }
 

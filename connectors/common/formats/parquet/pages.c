@@ -12,14 +12,6 @@
 #define USUAL_HEADER_SIZE 256
 #define MAX_HEADER_SIZE ((size_t)16 << 20)
 
-struct page_header {
-    int32_t type, size, packed_size, crc;
-    int32_t count, encoding;
-    int32_t definition_encoding, repetition_encoding; /* Version 1. */
-    int32_t definition_size, repetition_size;         /* Version 2. */
-    bool has_crc, is_stored;
-};
-
 void page_cursor_init(struct page_cursor *cursor, const struct parquet_input *input, const struct shape *leaf,
                       const struct chunk_metadata *chunk, bool levels_only) {
     *cursor = (struct page_cursor){.input = input,
@@ -89,7 +81,7 @@ static void read_details(struct wire *in, enum thrift_type type, int32_t *const 
     }
 }
 
-static struct page_header parse_header(struct wire *in) {
+struct page_header page_header_parse(struct wire *in) {
     struct page_header header = {.type = -1, .size = -1, .packed_size = -1, .count = -1};
     int32_t *const version_1[6] = {&header.count, &header.encoding, &header.definition_encoding,
                                    &header.repetition_encoding};
@@ -118,7 +110,7 @@ static bool read_header(struct page_cursor *cursor, struct page_header *header, 
     for (size_t wanted = USUAL_HEADER_SIZE; wanted <= MAX_HEADER_SIZE; wanted = 2 * bytes.length) {
         if (!fetch(cursor, wanted, &bytes, err)) return false;
         struct wire in = wire_of(bytes);
-        *header = parse_header(&in);
+        *header = page_header_parse(&in);
         if (in.bad && cursor->offset < cursor->end) continue;
         if (in.bad) break;
         cursor->fetched_used += bytes.length - wire_left(&in);
@@ -180,10 +172,9 @@ static bool read_large_body(struct page_cursor *cursor, const struct page_header
 }
 
 /* A page is outside the piece's arena, so nothing else keeps all threads from taking a large one at once. */
-static bool read_page(struct page_cursor *cursor, struct piece *piece, struct page_header *header, struct str *body,
-                      struct error *err) {
+static bool read_page(struct page_cursor *cursor, struct piece *piece, const struct page_header *header,
+                      struct str *body, struct error *err) {
     mapping_close(&cursor->values.page);
-    if (!read_header(cursor, header, err)) return false;
     size_t size = (size_t)header->size + (size_t)header->packed_size;
     if (piece && size > budget_share(32, SIZE_MAX) && !piece_await_oldest(piece)) return take_piece_error(piece, err);
     bool is_large = size > budget_share(4, SIZE_MAX) && cursor->input->spill_beside;
@@ -205,15 +196,33 @@ static void start_levels(struct level_reader *reader, uint8_t most, const struct
     reader->runs = (struct rle_reader){.in = wire_of(wire_take(in, size)), .width = width};
 }
 
-static bool next_data_page(struct page_cursor *cursor, struct piece *piece, struct error *err) {
+static bool is_data(const struct page_header *header) {
+    return header->type == PAGE_DATA || header->type == PAGE_DATA_V2;
+}
+
+static void skip_body(struct page_cursor *cursor, const struct page_header *header) {
+    size_t held = MIN(cursor->fetched.length - cursor->fetched_used, (size_t)header->packed_size);
+    cursor->fetched_used += held;
+    cursor->offset = MIN(cursor->end, cursor->offset + header->packed_size - (int64_t)held);
+    cursor->chunk_left -= header->count;
+}
+
+/* It steps over pages as far as they lie within `*skipped` levels, and takes their levels off that. */
+static bool next_data_page(struct page_cursor *cursor, struct piece *piece, int64_t *skipped, struct error *err) {
     struct page_header header;
     struct str body;
     do {
+        if (!read_header(cursor, &header, err)) return false;
+        while (is_data(&header) && header.count > 0 && header.count <= *skipped) {
+            *skipped -= header.count;
+            skip_body(cursor, &header);
+            if (!read_header(cursor, &header, err)) return false;
+        }
         if (!read_page(cursor, piece, &header, &body, err)) return false;
         if (header.type == PAGE_DICTIONARY && !cursor->levels_only &&
             !values_load_dictionary(&cursor->values, body, (uint32_t)header.count, err))
             return false;
-    } while ((header.type != PAGE_DATA && header.type != PAGE_DATA_V2) || !header.count);
+    } while (!is_data(&header) || !header.count);
     if (header.count < 0 || header.count > cursor->chunk_left) return fail_as_damaged(err);
     cursor->page_left = header.count;
     struct wire in = wire_of(body);
@@ -231,6 +240,11 @@ static bool fill_window(struct level_reader *reader, uint8_t most, size_t count)
     if (!most) return true;
     uint32_t levels[LEVEL_WINDOW], highest = 0;
     struct rle_reader *runs = &reader->runs;
+    if (!runs->packed && runs->left >= count) {
+        runs->left -= count;
+        memset(reader->window, (int)runs->value, count);
+        return runs->value <= most;
+    }
     if (!reader->bit_packed && !rle_read(runs, levels, count)) return false;
     for (size_t i = 0; i < count && reader->bit_packed; i++) {
         levels[i] = 0;
@@ -248,7 +262,7 @@ static bool next_window(struct page_cursor *cursor, const struct leaf_reading *r
     struct error *err = reading->err;
     if (reading->piece && !piece_keep_going(reading->piece)) return take_piece_error(reading->piece, err);
     if (cursor->spill) return leaf_spill_next_window(cursor, err);
-    if (!cursor->page_left && !next_data_page(cursor, reading->piece, err)) return false;
+    if (!cursor->page_left && !next_data_page(cursor, reading->piece, &(int64_t){0}, err)) return false;
     size_t count = cursor->window_size = (size_t)MIN(cursor->page_left, LEVEL_WINDOW);
     cursor->window_used = 0;
     mapping_touch(&cursor->values.page, 2 * count);
@@ -257,6 +271,15 @@ static bool next_window(struct page_cursor *cursor, const struct leaf_reading *r
     return (fill_window(&cursor->repetitions, cursor->leaf->repetition, count) &&
             fill_window(&cursor->definitions, cursor->leaf->definition, count)) ||
            fail_as_damaged(err);
+}
+
+bool page_cursor_skip_pages(struct page_cursor *cursor, struct leaf_reading *reading, int64_t *rows) {
+    int64_t in_page = cursor->page_left + (int64_t)(cursor->window_size - cursor->window_used);
+    if (cursor->leaf->repetition || cursor->spill || *rows < in_page) return true;
+    *rows -= in_page;
+    cursor->chunk_left -= cursor->page_left;
+    cursor->window_used = cursor->window_size;
+    return next_data_page(cursor, reading->piece, rows, reading->err);
 }
 
 bool page_cursor_ended(const struct page_cursor *cursor) {
@@ -293,7 +316,10 @@ static bool take_levels(struct page_cursor *cursor, struct leaf_reading *reading
                         struct leaf_buffers *out) {
     const uint8_t *levels = cursor->definitions.window + cursor->window_used, most = cursor->leaf->definition;
     size_t present = 0, value_size = value_size_of(cursor);
-    for (size_t i = 0; i < count; i++) present += levels[i] == most;
+    if (memcmp(levels, levels + 1, count - 1) == 0)
+        present = *levels == most ? count : 0;
+    else
+        for (size_t i = 0; i < count; i++) present += levels[i] == most;
     struct str stepped_over[LEVEL_WINDOW];
     void *values = stepped_over;
     if (column_room_take(&reading->room, count, cursor->level_bytes)) {

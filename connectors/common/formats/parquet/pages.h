@@ -6,6 +6,17 @@
 
 #define LEVEL_WINDOW 1024
 
+struct page_header {
+    int32_t type, size, packed_size, crc;
+    int32_t count, encoding;
+    int32_t definition_encoding, repetition_encoding; /* Version 1. */
+    int32_t definition_size, repetition_size;         /* Version 2. */
+    bool has_crc, is_stored;
+};
+
+/* A size or count that it lacks is -1. */
+struct page_header page_header_parse(struct wire *in);
+
 struct level_reader {
     struct rle_reader runs;
     bool bit_packed; /* The deprecated encoding, which has no runs and starts at the highest bit. */
@@ -77,6 +88,9 @@ void page_cursor_init(struct page_cursor *cursor, const struct parquet_input *in
                       const struct chunk_metadata *chunk, bool levels_only);
 /* Appends the next `rows` rows. */
 bool page_cursor_read(struct page_cursor *cursor, struct leaf_reading *reading, int64_t rows, struct leaf_buffers *out);
+/* Steps over the next pages unread, as far as they lie within `*rows` rows, and takes their rows off that. A row must
+ * follow. */
+bool page_cursor_skip_pages(struct page_cursor *cursor, struct leaf_reading *reading, int64_t *rows);
 /* Appends at least one level and at most `most`, wherever rows end. */
 bool page_cursor_read_levels(struct page_cursor *cursor, struct leaf_reading *reading, size_t most,
                              struct leaf_buffers *out);

@@ -79,6 +79,8 @@ const struct type *shape_readable_type(struct arena *arena, const struct shape *
 }
 
 const struct footer *parquet_footer(const struct parquet_reader *reader) { return &reader->footer; }
+const struct parquet_input *parquet_input_of(const struct parquet_reader *reader) { return &reader->input; }
+const struct matching *parquet_matching(const struct parquet_reader *reader) { return &reader->matching; }
 
 const struct type *parquet_field_type(const struct parquet_reader *reader, const char *column, const char *field,
                                       struct arena *arena) {
@@ -136,21 +138,35 @@ static void leave_group(struct group_cursor *group) {
     if (atomic_fetch_sub(&group->users, 1) == 1) free_columns(group);
 }
 
-bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stretch) {
+/* The row group of the next row that is not before `row`. NULL after the last. */
+static struct group_cursor *next_group(struct parquet_reader *reader, int64_t row) {
     for (; reader->next_group < reader->footer.group_count; reader->next_group++) {
         struct group_cursor *group = &reader->groups[reader->next_group];
         if (!group->stretch_rows) start_group(reader, &reader->footer.groups[reader->next_group], group);
-        if (reader->next_row < group->end_row && !group->failed) {
-            uint32_t rows = (uint32_t)MIN(group->stretch_rows, group->end_row - reader->next_row);
-            *stretch = (struct parquet_row_range){group, group->next_ticket++, rows, reader->next_row};
-            reader->next_row += rows;
-            group->users++;
-            return true;
-        }
+        if (MAX(reader->next_row, row) < group->end_row && !group->failed) return group;
         reader->next_row = group->end_row;
         leave_group(group);
     }
-    return false;
+    return NULL;
+}
+
+bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stretch) {
+    struct group_cursor *group = next_group(reader, 0);
+    if (!group) return false;
+    uint32_t rows = (uint32_t)MIN(group->stretch_rows, group->end_row - reader->next_row);
+    *stretch = (struct parquet_row_range){group, group->next_ticket++, rows, reader->next_row};
+    reader->next_row += rows;
+    group->users++;
+    return true;
+}
+
+bool parquet_skip_to(struct parquet_reader *reader, int64_t row, struct error *err) {
+    struct group_cursor *group = next_group(reader, row);
+    if (!group || row <= reader->next_row) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    int64_t count = row - reader->next_row;
+    reader->next_row = row;
+    return leaf_cursors_skip(group->columns, &(struct leaf_reading){arena, .err = err}, count);
 }
 
 void parquet_skip_groups(struct parquet_reader *reader, int64_t row) {

@@ -19,6 +19,7 @@ struct parquet_input {
     const char *name;             /* For origins. It must outlive the batches. */
     const struct time_zone *zone; /* For a file in Spark's legacy calendar that names none. */
     const char *spill_beside;     /* The checkpoint. Outside a pipeline it is NULL, and nothing is spilled. */
+    bool keeps_statistics;        /* Of the column chunks, for thinning.h. */
 };
 
 struct parquet_reader;
@@ -58,6 +59,8 @@ struct parquet_row_range {
 bool parquet_claim(struct parquet_reader *reader, struct parquet_row_range *stretch);
 /* Later claims leave out the row groups that end before `row`. No decode may be under way. */
 void parquet_skip_groups(struct parquet_reader *reader, int64_t row);
+/* For one thread that decodes all stretches: the next claim starts at `row`, if that is later. */
+bool parquet_skip_to(struct parquet_reader *reader, int64_t row, struct error *err);
 
 struct parquet_rows {
     struct batch *batch;   /* Slot i is row first_row + i. NULL when an earlier stretch has reported the damage. */

@@ -127,7 +127,7 @@ void parquet_writer_free(struct parquet_writer *writer) {
 
 struct parquet_written_file *parquet_begin(struct parquet_writer *writer, struct parquet_output output) {
     struct file *file = ARENA_NEW(writer->arena, struct file);
-    file->draft.output = output;
+    file->draft = (struct draft){.output = output, writer->layout, writer->overflow};
     ARENA_PUSH(writer->arena, writer->files, writer->file_count, file);
     return &file->draft.base;
 }
@@ -189,7 +189,7 @@ static bool write_and_seal(struct parquet_writer *writer, size_t least, struct p
 
     bool written = true;
     for (size_t i = 0; i < done_count; i++) {
-        written = written && draft_write_group(layout, writer->overflow, &done[i]->file->draft, done[i]->chunks, err);
+        written = written && draft_write_group(&done[i]->file->draft, done[i]->chunks, err);
         free_group(layout, done[i]);
     }
     return written;
@@ -253,7 +253,7 @@ bool parquet_finish(struct parquet_writer *writer, struct pool *pool, struct err
             return false;
     if (!write_and_seal(writer, 0, pool, err) || !write_and_seal(writer, SIZE_MAX, pool, err)) return false;
     for (size_t i = 0; i < writer->file_count; i++)
-        if (!draft_complete(writer->layout, writer->overflow, &writer->files[i]->draft, err)) return false;
+        if (!draft_complete(&writer->files[i]->draft, err)) return false;
     writer->files = NULL;
     writer->file_count = 0;
     return true;

@@ -39,7 +39,7 @@ uint32_t parquet_shredded_rows(const struct parquet_shredded *slab);
 
 struct parquet_written_file;
 
-/* Where a file's bytes go, in order. It is called only from inside parquet_append and parquet_finish. */
+/* Where a file's bytes go, in order. It is called only from inside the calls that add rows, and parquet_finish. */
 struct parquet_output {
     bool (*append)(void *context, struct str bytes, struct error *err);
     void *context;

@@ -1,4 +1,4 @@
-#include "connectors/common/lake/row_marks.h"
+#include "core/data/row_marks.h"
 
 int64_t row_marks_next(const struct row_marks *marks, int64_t row) {
     for (; (size_t)row / 8 < marks->bits.length; row = (row | 63) + 1) {
