@@ -1,6 +1,7 @@
 #include "connectors/common/lake/data_file.h"
 
 #include "connectors/common/lake/deleted_rows.h"
+#include "connectors/common/lake/lengths.h"
 #include "connectors/common/lake/partition_values.h"
 #include "connectors/common/lake/row_ids.h"
 #include "connectors/common/lake/stored_parquet.h"
@@ -77,6 +78,11 @@ bool lake_data_start(struct lake_data *data, enum lake_images images, const stru
     return load_vector(data, &data->file->vector, &data->deleted, err) && load_vector(data, only, &data->only, err);
 }
 
+const struct parquet_reader *lake_data_start_thinning(struct lake_data *data, struct error *err) {
+    data->parquet.keeps_statistics = true;
+    return lake_data_start(data, LAKE_ALL_IMAGES, NULL, err) ? data->parquet.reader : NULL;
+}
+
 void lake_data_close(struct lake_data *data) {
     if (!data) return;
     stored_parquet_close(&data->parquet);
@@ -87,7 +93,11 @@ bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch) 
     return parquet_claim(data->parquet.reader, stretch);
 }
 
-void lake_data_skip(struct lake_data *data, int64_t row) { parquet_skip_groups(data->parquet.reader, row); }
+bool lake_data_skip_to(struct lake_data *data, int64_t row, struct error *err) {
+    return parquet_skip_to(data->parquet.reader, row, err) || stored_parquet_blame(&data->parquet, err);
+}
+
+int64_t lake_data_row_count(const struct lake_data *data) { return parquet_row_count(data->parquet.reader); }
 
 static void rename_fields(struct column *column, const struct type *type) {
     column->type = type;
@@ -149,6 +159,7 @@ bool lake_data_decode_part(struct lake_data *data, struct parquet_row_range *str
     origin->file = arena_strdup(arena, origin->file);
     rows->batch->origin = origin;
     fill_columns(data, arena, rows->batch);
+    lake_spell_all_chars(data->reading.schema, rows->batch, CHAR_PADDED, arena);
     lake_fill_row_ids(data->reading.schema, data->file, stretch->first_row, arena, rows->batch);
     if (data->deleted || data->only || data->images) drop_deleted(data, stretch, arena, rows);
     return true;

@@ -30,12 +30,15 @@ struct lake_data *lake_data_fetch(const struct lake_reading *reading, const stru
 /* Before the first claim. If `only` is a vector, and not NULL or absent, only the rows that it deletes are given. */
 bool lake_data_start(struct lake_data *data, enum lake_images images, const struct deletion_vector *only,
                      struct error *err);
+/* In place of that: the reader of its own columns, for parquet_thin. NULL on failure. */
+const struct parquet_reader *lake_data_start_thinning(struct lake_data *data, struct error *err);
 /* Once no decode is under way. Batches stay valid. */
 void lake_data_close(struct lake_data *data);
 
 bool lake_data_claim(struct lake_data *data, struct parquet_row_range *stretch);
-/* Later claims may leave out rows before `row`. No decode may be under way. */
-void lake_data_skip(struct lake_data *data, int64_t row);
+bool lake_data_skip_to(struct lake_data *data, int64_t row, struct error *err);
+/* With the deleted ones. */
+int64_t lake_data_row_count(const struct lake_data *data);
 /*
  * A slot that is not selected is a deleted row, unless rows->failures has a message for it: whoever rewrites the file
  * must then stop. `piece` may be NULL when one thread decodes all stretches in order. As after parquet_decode_part, the

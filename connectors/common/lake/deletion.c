@@ -97,10 +97,9 @@ static bool mark_matches(void *context, struct losing_file *file, struct row_mar
 }
 
 static bool feed_deletes(void *job, struct edit_writers writers, struct losing_file *file, const struct batch *batch,
-                         int64_t first_row, struct arena *arena, struct error *err) {
+                         struct arena *arena, struct error *err) {
     (void)job;
     (void)file;
-    (void)first_row;
     return edit_writers_add_changes(writers, batch, batch->selection, "delete", arena, err);
 }
 

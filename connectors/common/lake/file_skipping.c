@@ -1,5 +1,6 @@
 #include "connectors/common/lake/file_skipping.h"
 
+#include "connectors/common/lake/lengths.h"
 #include "connectors/common/lake/partition_values.h"
 
 /* How a column's value may compare with another value, as bits. */
@@ -44,7 +45,7 @@ static const struct lake_bounds *bounds_of(const struct skipping *skipping, cons
     const struct lake_schema *schema = skipping->schema;
     if (expr->kind != EXPR_COLUMN || !schema->in_files[expr->column] || type_is_nested(expr->type)) return NULL;
     struct lake_bounds *bounds = &skipping->bounds[expr->column];
-    if (!bounds->values) *bounds = schema->format->bounds(schema, expr->column, skipping->file, skipping->arena);
+    if (!bounds->values) *bounds = lake_file_bounds(schema, expr->column, skipping->file, NULL, skipping->arena);
     return bounds;
 }
 
@@ -110,6 +111,7 @@ enum lake_matches lake_file_matches(const struct lake_schema *schema, const stru
         struct error ignored; /* Reading the file reports it. */
         if (!lake_partition_read(schema, place, file, zone, column, 0, &ignored)) return LAKE_ROWS_MAY_MATCH;
     }
+    lake_spell_all_chars(schema, skipping.partition, CHAR_PADDED, scratch);
     if (!may_give(&skipping, condition.expr, true)) return LAKE_NO_ROW_MATCHES;
     return file_value(&skipping, condition.expr) ? LAKE_ALL_ROWS_MATCH : LAKE_ROWS_MAY_MATCH;
 }

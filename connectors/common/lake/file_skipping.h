@@ -1,14 +1,7 @@
 /* Whether a condition can hold for some row of a file, by the file's partition values and statistics. */
 #pragma once
 
-#include "connectors/common/lake/table.h"
-#include "engine/expr/expr.h"
-
-/* A deterministic BOOLEAN over a table's columns. */
-struct lake_condition {
-    const struct expr *expr;
-    int64_t clock_us;
-};
+#include "connectors/common/lake/condition.h"
 
 /* If so, it has one value for all rows of a file. */
 bool lake_reads_only_partitions(const struct lake_schema *schema, const struct expr *expr, struct arena *scratch);

@@ -6,7 +6,6 @@
 #include "connectors/common/merge/fitting.h"
 #include "connectors/common/merge/staged.h"
 #include "core/base/hash.h"
-#include "core/data/row_codec.h"
 
 #include <stdlib.h>
 
@@ -61,18 +60,13 @@ static bool consider_committed(void *context, const struct lake_file *file, stru
     return true;
 }
 
-static const struct str *keys_of(const struct merge_table *table, const struct batch *batch, struct arena *arena) {
-    return rows_encode(arena, columns_at(arena, batch->columns, table->shape.key, table->shape.key_count),
-                       table->shape.key_count, batch->selection, batch->size, CODEC_KEY);
-}
-
 static bool apply_round(void *context, const struct merge_round *round, struct error *err) {
     struct lake_merge *merge = context;
-    const struct merge_table *table = &merge->table;
+    struct merge_table *table = &merge->table;
     const struct lake_edit *edit = &merge->edit;
     AUTO_ARENA struct arena *arena = arena_new(), *scratch = arena_new();
     const struct batch *changes = lake_conform(arena, round->changes, edit->layout->type);
-    const struct str *keys = keys_of(table, changes, scratch);
+    const struct str *keys = merge_keys_of(table, changes, changes->selection, scratch);
     FOR_EACH_ROW (row, changes->selection)
         buffer_append(&merge->key_hashes, &(uint64_t){hash_bytes(keys[row])}, sizeof(uint64_t));
 
@@ -88,7 +82,7 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
 
     struct merge_file *files = (struct merge_file *)listed.data;
     size_t count = listed.length / sizeof *files;
-    bool applied = merge_round_apply(table, round, changes, files, count, &merge->counts, err);
+    bool applied = merge_round_apply(table, round, files, count, err);
     for (size_t i = 0; i < count; i++) {
         struct merge_file *file = &files[i];
         if (file->has_keys) name_index_add(&merge->with_keys, name_of(&file->base.file, arena));
@@ -98,13 +92,25 @@ static bool apply_round(void *context, const struct merge_round *round, struct e
     return applied;
 }
 
+static bool end_rounds(struct lake_merge *merge, struct error *err) {
+    struct lake_edit *edit = &merge->edit;
+    AUTO_EDIT_WRITERS struct edit_writers writers =
+        edit_writers_new(edit, lake_task_room(edit->table.storage, NULL, 1));
+    struct lake_files out = {merge->arena};
+    bool ended = merge_rounds_end(&merge->table, writers, err) && edit_writers_finish(writers, &out, err);
+    lake_edit_add(edit, &out);
+    return ended;
+}
+
 struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t version, bool has_feed,
-                                  struct merge_reading changes, struct error *err) {
+                                  struct merge_rules rules, struct merge_reading changes, struct error *err) {
     struct arena *arena = arena_new();
     struct lake_merge *merge = ARENA_NEW(arena, struct lake_merge);
     const struct connector_context *context = changes.spool->context;
-    *merge = (struct lake_merge){
-        .arena = arena, .table = {context, &merge->edit}, .with_hits = {arena}, .with_keys = {arena}};
+    *merge = (struct lake_merge){.arena = arena,
+                                 .table = {context, &merge->edit, &merge->counts, rules},
+                                 .with_hits = {arena},
+                                 .with_keys = {arena}};
     /* The feed has no order within a commit, so a key may change only once. */
     bool is_too_large = false;
     changes.is_too_large = &is_too_large;
@@ -112,7 +118,7 @@ struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t vers
     changes.table_columns = table->schema->type->field_count;
     if (!lake_edit_start(&merge->edit, table, version, has_feed, context->pool, arena, err) ||
         !prepare(merge, changes.receipt, err) || !merge_read(&changes, apply_round, merge, err) ||
-        (is_too_large && !split_merge_run(merge, changes, err))) {
+        !(is_too_large ? split_merge_run(merge, changes, err) : end_rounds(merge, err))) {
         lake_merge_free(merge, true);
         return NULL;
     }
@@ -126,6 +132,7 @@ struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t vers
 void lake_merge_free(struct lake_merge *merge, bool discard) {
     if (!merge) return;
     if (discard) lake_edit_discard(&merge->edit);
+    net_changes_clear(&merge->table.net);
     buffer_free(&merge->key_hashes);
     arena_free(merge->arena);
 }
@@ -142,7 +149,7 @@ static bool fail_at_our_key(void *context, const struct batch *batch, int64_t fi
     (void)first_row;
     const struct lake_merge *merge = context;
     const struct buffer *hashes = &merge->key_hashes;
-    const struct str *keys = keys_of(&merge->table, batch, arena);
+    const struct str *keys = merge_keys_of(&merge->table, batch, batch->selection, arena);
     FOR_EACH_ROW (row, batch->selection) {
         uint64_t hash = hash_bytes(keys[row]);
         if (bsearch(&hash, hashes->data, hashes->length / sizeof hash, sizeof hash, compare_hashes))

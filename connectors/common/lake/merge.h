@@ -24,10 +24,11 @@ struct lake_merge {
 
 /*
  * Writes the new files, and with `has_feed` those of the change feed. The table's schema must outlive the result.
- * `changes` needs only its batch and its zone. NULL on failure, and the new files are then deleted.
+ * `changes` needs only its batch and its zone, and `rules` last for the call. NULL on failure, and the new files are
+ * then deleted.
  */
 struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t version, bool has_feed,
-                                  struct merge_reading changes, struct error *err);
+                                  struct merge_rules rules, struct merge_reading changes, struct error *err);
 /* With `discard` it deletes the new files, which no commit may name. */
 void lake_merge_free(struct lake_merge *merge, bool discard);
 

@@ -81,42 +81,49 @@ bool lake_run_tasks(struct pool *pool, size_t count, lake_task *task, void *cont
     return !run.failed;
 }
 
-/* `stretch` is the one before. */
-static bool claim_marked(struct lake_data *data, const struct row_marks *marks, struct parquet_row_range *stretch) {
-    int64_t next = marks ? row_marks_next(marks, stretch->first_row) : 0;
-    if (next > stretch->first_row + BATCH_ROWS) lake_data_skip(data, next);
-    return lake_data_claim(data, stretch);
+static bool visit_stretch(struct lake_data *data, struct parquet_row_range *stretch, int64_t end,
+                          lake_rows_visitor *visit, void *context, struct arena *arena, struct error *err) {
+    struct parquet_rows rows;
+    if (!lake_data_decode_part(data, stretch, arena, NULL, &rows, err)) return false;
+    for (uint32_t row = 0; rows.failures && row < stretch->rows; row++)
+        if (rows.failures[row])
+            return error_set(err, ERR_DATA, "%s: row %" PRId64 ": %s", rows.batch->origin->file,
+                             stretch->first_row + row + 1, rows.failures[row]);
+    struct selection *selection = &rows.batch->selection;
+    while (selection->count && stretch->first_row + selection->rows[selection->count - 1] >= end) selection->count--;
+    return visit(context, rows.batch, stretch->first_row, arena, err);
 }
 
-static bool visit_stretches(struct lake_data *data, const struct row_marks *marks, const struct cancel *stopping,
+static bool visit_stretches(struct lake_data *data, struct lake_visit *which, const struct cancel *stopping,
                             lake_rows_visitor *visit, void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    for (struct parquet_row_range stretch = {0}; parquet_next_part(&stretch) || claim_marked(data, marks, &stretch);
-         arena_reset(arena)) {
-        struct parquet_rows rows;
-        if (!lake_data_decode_part(data, &stretch, arena, NULL, &rows, err)) return false;
-        for (uint32_t row = 0; rows.failures && row < stretch.rows; row++)
-            if (rows.failures[row])
-                return error_set(err, ERR_DATA, "%s: row %" PRId64 ": %s", rows.batch->origin->file,
-                                 stretch.first_row + row + 1, rows.failures[row]);
+    which->file_rows = lake_data_row_count(data);
+    int64_t share = which->file_rows / (int64_t)MAX(which->part_count, 1), first = share * (int64_t)which->part;
+    int64_t end = which->part + 1 < which->part_count ? first + share : which->file_rows;
+    for (struct parquet_row_range stretch = {.first_row = first};; arena_reset(arena)) {
+        if (!parquet_next_part(&stretch)) {
+            int64_t next = which->marks ? row_marks_next(which->marks, stretch.first_row) : stretch.first_row;
+            if (next >= end) return true;
+            if (!lake_data_skip_to(data, next, err)) return false;
+            if (!lake_data_claim(data, &stretch)) return true;
+        }
         if (cancel_is_set(stopping)) return error_cancelled(err);
-        if (!visit(context, rows.batch, stretch.first_row, arena, err)) return false;
+        if (!visit_stretch(data, &stretch, end, visit, context, arena, err)) return false;
     }
-    return true;
 }
 
-bool lake_visit_marked(const struct lake_reading *reading, const struct lake_file *file, const struct row_marks *marks,
-                       lake_rows_visitor *visit, void *context, struct error *err) {
+bool lake_visit_some(const struct lake_reading *reading, const struct lake_file *file, struct lake_visit *which,
+                     lake_rows_visitor *visit, void *context, struct error *err) {
     struct lake_data *data = lake_data_fetch(reading, file, err);
     bool visited = data && lake_data_start(data, LAKE_ALL_IMAGES, NULL, err) &&
-                   visit_stretches(data, marks, reading->stopping, visit, context, err);
+                   visit_stretches(data, which, reading->stopping, visit, context, err);
     lake_data_close(data);
     return visited || lake_fail_to_read(err);
 }
 
 bool lake_visit_rows(const struct lake_reading *reading, const struct lake_file *file, lake_rows_visitor *visit,
                      void *context, struct error *err) {
-    return lake_visit_marked(reading, file, NULL, visit, context, err);
+    return lake_visit_some(reading, file, &(struct lake_visit){0}, visit, context, err);
 }
 
 bool lake_fail_to_read(struct error *err) {

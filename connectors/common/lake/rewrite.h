@@ -39,8 +39,15 @@ typedef bool lake_rows_visitor(void *context, const struct batch *batch, int64_t
 /* A row that cannot be read is an ERR_FATAL, since a rewrite would lose it. */
 bool lake_visit_rows(const struct lake_reading *reading, const struct lake_file *file, lake_rows_visitor *visit,
                      void *context, struct error *err);
-/* The same, but it may leave out batches that have none of the marked rows. */
-bool lake_visit_marked(const struct lake_reading *reading, const struct lake_file *file, const struct row_marks *marks,
-                       lake_rows_visitor *visit, void *context, struct error *err);
+
+/* Which rows of a file a visit is for. Zeroed, all of them. */
+struct lake_visit {
+    const struct row_marks *marks; /* Optional: it may leave out rows that are not marked. */
+    size_t part, part_count;       /* Optional: one of so many equal ranges, which together give each row once. */
+    int64_t file_rows;             /* Set by the visit: how many the file has, with the deleted ones. */
+};
+
+bool lake_visit_some(const struct lake_reading *reading, const struct lake_file *file, struct lake_visit *which,
+                     lake_rows_visitor *visit, void *context, struct error *err);
 /* Makes an ERR_DATA about one of the table's files such an ERR_FATAL. Returns false. */
 bool lake_fail_to_read(struct error *err);

@@ -1,12 +1,14 @@
 #include "connectors/common/lake/row_removal.h"
 
+#include "connectors/common/formats/parquet/thinning.h"
 #include "connectors/common/lake/deleted_rows.h"
 #include "connectors/common/lake/vector_writer.h"
 #include "core/base/name_index.h"
-#include "core/os/mutex.h"
 
 /* Small files that must be rewritten anyway are joined up to this size; beyond it, tasks in parallel are worth more. */
 #define JOINED_BYTES (INT64_C(4) << 20)
+/* Thinning leaves the new rows in a row group of their own, which a smaller file is better without. */
+#define LEAST_THINNED_BYTES (INT64_C(256) << 10)
 
 struct job {
     struct lake_edit *edit;
@@ -15,7 +17,9 @@ struct job {
     size_t count;
     struct arena *arena;
 
-    struct lake_bins bins; /* Without vectors. */
+    /* Without vectors. */
+    struct lake_bins bins;
+    struct room room; /* Of each task. */
 
     /* With vectors. The new rows are few, so all tasks write them to the same files. */
     struct edit_writers writers;
@@ -37,12 +41,48 @@ static bool loses_all(const struct losing_file *file, const struct row_marks *ma
     return marks->count + (file->file.vector.storage_type ? file->file.vector.cardinality : 0) == file->rows;
 }
 
-static bool hand_over(const struct pass *pass, const struct batch *batch, struct selection rows, int64_t first_row,
-                      struct arena *arena, struct error *err) {
+/* `batch` may be NULL. */
+static bool hand_over(const struct pass *pass, const struct batch *batch, struct arena *arena, struct error *err) {
+    struct job *job = pass->job;
+    const struct row_removal *removal = job->removal;
+    if (!removal->take || (batch && !batch->selection.count)) return true;
+    bool is_shared = pass->writers.data == job->writers.data;
+    if (is_shared) pthread_mutex_lock(&job->writing);
+    bool taken = removal->take(removal->context, pass->writers, pass->file, batch, arena, err);
+    if (!is_shared) return taken;
+    pthread_mutex_unlock(&job->writing);
+    lake_writer_help(pass->writers.data);
+    if (pass->writers.feed) lake_writer_help(pass->writers.feed);
+    return taken;
+}
+
+static bool hand_over_marked(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
+                             struct error *err) {
+    const struct pass *pass = context;
+    struct selection rows = row_marks_part(pass->marks, batch->selection, first_row, arena).marked;
+    return hand_over(pass, batch_narrow(arena, batch, rows), arena, err);
+}
+
+/* Reads no more of the file than `take` needs. */
+static bool hand_over_all(struct pass *pass, struct error *err) {
     const struct row_removal *removal = pass->job->removal;
-    return !removal->take || !rows.count ||
-           removal->take(removal->context, pass->writers, pass->file, batch_narrow(arena, batch, rows), first_row,
-                         arena, err);
+    struct lake_reading reading = pass->job->edit->table;
+    reading.needed = removal->needed;
+    if (removal->take && (!reading.needed || memchr(reading.needed, true, reading.schema->type->field_count)))
+        return lake_visit_some(&reading, &pass->file->file, &(struct lake_visit){pass->marks}, hand_over_marked, pass,
+                               err);
+    AUTO_ARENA struct arena *arena = arena_new();
+    return hand_over(pass, NULL, arena, err);
+}
+
+static bool mark_deleted_rows(const struct lake_reading *table, const struct losing_file *file, struct row_marks *marks,
+                              struct error *err) {
+    if (!file->file.vector.storage_type) return true;
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct deleted_rows *rows =
+        table->schema->format->load_vector(table->storage, &file->file.vector, arena, err);
+    if (rows) deleted_rows_mark(rows, file->rows, marks);
+    return rows || lake_fail_to_read(err);
 }
 
 /* By copying */
@@ -52,27 +92,50 @@ static bool copy_rows(void *context, const struct batch *batch, int64_t first_ro
     const struct pass *pass = context;
     struct parted_rows rows = row_marks_part(pass->marks, batch->selection, first_row, arena);
     return lake_writer_add_rows(pass->writers.data, &pass->file->file, batch, rows.others, arena, err) &&
-           hand_over(pass, batch, rows.marked, first_row, arena, err);
+           hand_over(pass, batch_narrow(arena, batch, rows.marked), arena, err);
 }
 
-static bool copy_file(struct job *job, struct edit_writers writers, struct losing_file *file, struct error *err) {
-    const struct row_removal *removal = job->removal;
+/* ERR_DATA means that the rows have to be copied one by one. */
+static bool thin_file(const struct pass *pass, struct error *err) {
+    const struct lake_edit *edit = pass->job->edit;
+    const struct lake_file *file = &pass->file->file;
+    struct lake_data *data = lake_data_fetch(&edit->table, file, err);
+    struct parquet_thinning thinning = {data ? lake_data_start_thinning(data, err) : NULL, pass->marks, edit->pool,
+                                        pass->job->room};
+    bool thinned =
+        thinning.from &&
+        (parquet_may_thin(edit->layout->parquet, thinning.from) || error_set(err, ERR_DATA, "it cannot be thinned")) &&
+        parquet_thin(&thinning, lake_writer_file(pass->writers.data, file->partition_values), err);
+    lake_data_close(data);
+    return thinned;
+}
+
+/* A file that `is_alone` with its writers is thinned if it can be. Not so where its rows must be given their ids. */
+static bool copy_file(struct job *job, struct edit_writers *writers, struct losing_file *file, bool is_alone,
+                      struct error *err) {
+    const struct lake_reading *table = &job->edit->table;
     AUTO_ROW_MARKS struct row_marks marks = {0};
-    return removal->mark(removal->context, file, &marks, err) &&
-           ((!removal->take && loses_all(file, &marks)) ||
-            lake_visit_rows(&job->edit->table, &file->file, copy_rows, &(struct pass){job, writers, file, &marks},
-                            err));
+    if (!job->removal->mark(job->removal->context, file, &marks, err)) return false;
+    struct pass pass = {job, *writers, file, &marks};
+    if (loses_all(file, &marks)) return hand_over_all(&pass, err);
+    if (is_alone && file->file.size >= LEAST_THINNED_BYTES && !table->schema->hidden_count) {
+        if (!mark_deleted_rows(table, file, &marks, err)) return false;
+        if (thin_file(&pass, err)) return hand_over_all(&pass, err);
+        if (err->kind != ERR_DATA) return false;
+        edit_writers_free(writers);
+        pass.writers = *writers = edit_writers_new(job->edit, job->room);
+    }
+    return lake_visit_rows(table, &file->file, copy_rows, &pass, err);
 }
 
 /* A task for each bin, and one for the further rows. */
 static bool copy_bin(void *context, size_t index, struct lake_files *out, struct error *err) {
     struct job *job = context;
-    const struct lake_edit *edit = job->edit;
-    struct room room = lake_task_room(edit->table.storage, edit->pool, job->bins.count + !!job->removal->add);
-    AUTO_EDIT_WRITERS struct edit_writers writers = edit_writers_new(edit, room);
+    AUTO_EDIT_WRITERS struct edit_writers writers = edit_writers_new(job->edit, job->room);
     if (index == job->bins.count && !job->removal->add(job->removal->context, writers, err)) return false;
-    for (size_t i = 0; index < job->bins.count && i < job->bins.items[index].count; i++)
-        if (!copy_file(job, writers, (struct losing_file *)job->bins.items[index].files[i], err)) return false;
+    struct lake_bin bin = index < job->bins.count ? job->bins.items[index] : (struct lake_bin){0};
+    for (size_t i = 0; i < bin.count; i++)
+        if (!copy_file(job, &writers, (struct losing_file *)bin.files[i], bin.count == 1, err)) return false;
     return edit_writers_finish(writers, out, err);
 }
 
@@ -80,7 +143,9 @@ static bool copy_files(struct job *job, struct lake_files *out, struct error *er
     struct lake_bins partitions = lake_bins_by_partition(job->edit->table.schema, job->files, job->count, job->arena);
     for (size_t i = 0; i < partitions.count; i++)
         lake_bins_cut(partitions.items[i], JOINED_BYTES, job->arena, &job->bins);
-    return lake_run_tasks(job->edit->pool, job->bins.count + !!job->removal->add, copy_bin, job, out, err);
+    size_t tasks = job->bins.count + (job->removal->add != NULL);
+    job->room = lake_task_room(job->edit->table.storage, job->edit->pool, tasks);
+    return lake_run_tasks(job->edit->pool, tasks, copy_bin, job, out, err);
 }
 
 /* By deletion vectors */
@@ -106,45 +171,19 @@ static bool recall_stats(struct job *job, struct error *err) {
            edit->table.schema->format->list_files(edit->table.storage, edit->version, note_stats, job, err);
 }
 
-static bool hand_over_in_turn(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
-                              struct error *err) {
-    const struct pass *pass = context;
-    struct selection rows = row_marks_part(pass->marks, batch->selection, first_row, arena).marked;
-    pthread_mutex_lock(&pass->job->writing);
-    bool taken = hand_over(pass, batch, rows, first_row, arena, err);
-    pthread_mutex_unlock(&pass->job->writing);
-    lake_writer_help(pass->writers.data);
-    if (pass->writers.feed) lake_writer_help(pass->writers.feed);
-    return taken;
-}
-
-static bool mark_deleted_rows(const struct lake_reading *table, const struct losing_file *file, struct row_marks *marks,
-                              struct error *err) {
-    if (!file->file.vector.storage_type) return true;
-    AUTO_ARENA struct arena *arena = arena_new();
-    const struct deleted_rows *rows =
-        table->schema->format->load_vector(table->storage, &file->file.vector, arena, err);
-    if (rows) deleted_rows_mark(rows, file->rows, marks);
-    return rows || lake_fail_to_read(err);
-}
-
 static bool mark_file(void *context, size_t index, struct lake_files *out, struct error *err) {
     struct job *job = context;
-    const struct row_removal *removal = job->removal;
+    const struct lake_reading *table = &job->edit->table;
     struct losing_file *file = (struct losing_file *)job->files[index];
-    struct lake_reading reading = job->edit->table;
-    reading.needed = removal->needed;
     AUTO_ROW_MARKS struct row_marks marks = {0};
-    if (!removal->mark(removal->context, file, &marks, err) ||
-        (removal->take && !lake_visit_marked(&reading, &file->file, &marks, hand_over_in_turn,
-                                             &(struct pass){job, job->writers, file, &marks}, err)))
+    if (!job->removal->mark(job->removal->context, file, &marks, err) ||
+        !hand_over_all(&(struct pass){job, job->writers, file, &marks}, err))
         return false;
     if (loses_all(file, &marks)) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     struct lake_file entry = file->file;
-    entry.stats = reading.schema->format->stats_with_vector(job->stats[index], file->rows, arena);
-    if (!mark_deleted_rows(&reading, file, &marks, err) ||
-        !vector_writer_add(&job->vectors, &marks, &entry.vector, err))
+    entry.stats = table->schema->format->stats_with_vector(job->stats[index], file->rows, arena);
+    if (!mark_deleted_rows(table, file, &marks, err) || !vector_writer_add(&job->vectors, &marks, &entry.vector, err))
         return false;
     lake_files_add(out, &entry);
     return true;

@@ -17,9 +17,12 @@ struct row_removal {
     void *context;
     /* Marks the rows that go. None of them is deleted already. */
     bool (*mark)(void *context, struct losing_file *file, struct row_marks *marks, struct error *err);
-    /* Optional: gets those rows, as the batch's selection. The rest is as for a lake_rows_visitor. */
+    /*
+     * Optional: gets those rows, as the batch's selection. If it needs no column, it may instead be called once for the
+     * file, without a batch. `arena` is reset after the call.
+     */
     bool (*take)(void *context, struct edit_writers writers, struct losing_file *file, const struct batch *batch,
-                 int64_t first_row, struct arena *arena, struct error *err);
+                 struct arena *arena, struct error *err);
     const bool *needed; /* The columns that `take` looks at; NULL means all. */
     /* Optional, once: writes further rows. */
     bool (*add)(void *context, struct edit_writers writers, struct error *err);

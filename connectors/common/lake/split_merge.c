@@ -1,6 +1,5 @@
 #include "connectors/common/lake/split_merge.h"
 
-#include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/partition_values.h"
 #include "connectors/common/merge/split.h"
 #include "core/data/row_codec.h"
@@ -24,13 +23,14 @@ struct job {
     struct arena *arena, *scratch;
     struct candidate **files;
     size_t file_count;
-    struct row_buckets keys, moved; /* Of those files. */
+    struct row_buckets keys, moved, carried; /* Of those files. */
 };
 
 static struct job job_start(const struct lake_merge *merge) {
     struct job job = {merge, &merge->table, merge->split, arena_new(), arena_new()};
     job.keys = merge_split_more(job.split, type_struct(job.arena, NULL, 0), job.arena);
     job.moved = merge_split_more(job.split, merge->table.shape.schema, job.arena);
+    job.carried = merge_split_more(job.split, merge->table.shape.schema, job.arena);
     return job;
 }
 
@@ -39,6 +39,7 @@ static void job_end(struct job *job) {
     for (size_t bucket = 0; bucket < job->split->count; bucket++) {
         row_buckets_clear(&job->keys, bucket);
         row_buckets_clear(&job->moved, bucket);
+        row_buckets_clear(&job->carried, bucket);
     }
     arena_free(job->scratch);
     arena_free(job->arena);
@@ -183,10 +184,9 @@ static bool mark_rows(void *context, struct losing_file *file, struct row_marks 
 }
 
 static bool move_rows(void *job, struct edit_writers writers, struct losing_file *file, const struct batch *batch,
-                      int64_t first_row, struct arena *arena, struct error *err) {
+                      struct arena *arena, struct error *err) {
     (void)writers;
     (void)file;
-    (void)first_row;
     return sort_rows(job, batch, batch->selection, true, 0, arena, err);
 }
 
@@ -205,21 +205,23 @@ static bool move_out_of_files(struct job *job, struct lake_merge *merge, struct 
 /* Applying the changes */
 
 struct rounds {
-    const struct job *job;
+    struct merge_table *table;
     struct edit_writers writers;
     struct lake_writer *inserts;
-    struct merge_counts *counts;
+    /* A bucket has further rounds after a refusal. Each reads its rows from one of these, and carries some to the
+     * other. */
+    const struct row_buckets *rows[2];
+    size_t bucket;
 };
 
-/* A bucket has further rounds only after a refusal. Its key then has no row, so they need no moved rows. */
 static bool apply_round(void *context, const struct merge_round *round, struct error *err) {
-    const struct rounds *rounds = context;
-    const struct job *job = rounds->job;
-    AUTO_ARENA struct arena *arena = arena_new();
-    const struct batch *changes = lake_conform(arena, round->changes, job->table->edit->layout->type);
-    bool applied = merge_round_apply_to_moved(job->table, round, changes, &job->moved, rounds->writers, rounds->inserts,
-                                              rounds->counts, err);
-    row_buckets_clear(&job->moved, round->bucket);
+    struct rounds *rounds = context;
+    if (round->bucket != rounds->bucket && !merge_rounds_end(rounds->table, rounds->writers, err)) return false;
+    rounds->bucket = round->bucket;
+    size_t from = rounds->table->round_count % 2;
+    bool applied = merge_round_apply_to_moved(rounds->table, round, rounds->rows[from], rounds->rows[!from],
+                                              rounds->writers, rounds->inserts, err);
+    row_buckets_clear(rounds->rows[from], round->bucket);
     return applied;
 }
 
@@ -232,9 +234,11 @@ static bool put_back(void *writer, struct row_record *record, const uint64_t *nu
 static bool finish_rewrite(const struct job *job, struct edit_writers writers, struct lake_files *out,
                            struct error *err) {
     const struct cancel *stopping = job->table->context->stopping;
-    /* A bucket has had no round if all its changes lost against the checkpoint's history. */
+    /* Those that were carried, and those of a bucket whose changes all lost against the checkpoint's history. */
     for (size_t bucket = 0; bucket < job->split->count; bucket++)
-        if (!row_buckets_read(&job->moved, bucket, stopping, put_back, writers.data, err)) return false;
+        if (!row_buckets_read(&job->moved, bucket, stopping, put_back, writers.data, err) ||
+            !row_buckets_read(&job->carried, bucket, stopping, put_back, writers.data, err))
+            return false;
     return edit_writers_finish(writers, out, err);
 }
 
@@ -244,9 +248,10 @@ static bool apply_changes(const struct job *job, struct lake_merge *merge, const
     struct room room = room_part(lake_task_room(edit->table.storage, NULL, 1), edit->removed.count ? 2 : 1);
     AUTO_EDIT_WRITERS struct edit_writers writers = edit_writers_new(edit, room);
     AUTO_LAKE_WRITER struct lake_writer *inserts = lake_writer_new(edit->table.storage, edit->layout, room);
-    if (!merge_read(changes, apply_round, &(struct rounds){job, writers, inserts, &merge->counts}, err)) return false;
+    struct rounds rounds = {&merge->table, writers, inserts, {&job->moved, &job->carried}};
+    if (!merge_read(changes, apply_round, &rounds, err) || !merge_rounds_end(&merge->table, writers, err)) return false;
     /* A batch that changes none of the table's rows is an append, which a reader without the feed can follow. */
-    bool only_appends = !merge->counts.updated && !merge->counts.deleted;
+    bool only_appends = !merge->counts.updated && !merge->counts.deleted && !merge->table.has_carried_new_rows;
     if (only_appends) lake_edit_discard(edit);
     struct lake_files out = {job->arena};
     bool finished =

@@ -14,8 +14,13 @@ bool stored_parquet_fetch(struct stored_parquet *parquet, struct storage *storag
 }
 
 struct parquet_input stored_parquet_input(const struct stored_parquet *parquet) {
-    return (struct parquet_input){read_bytes,    parquet->file, parquet->size,
-                                  parquet->path, parquet->zone, parquet->spill_beside};
+    return (struct parquet_input){read_bytes,
+                                  parquet->file,
+                                  parquet->size,
+                                  parquet->path,
+                                  parquet->zone,
+                                  parquet->spill_beside,
+                                  parquet->keeps_statistics};
 }
 
 bool stored_parquet_start(struct stored_parquet *parquet, struct error *err) {

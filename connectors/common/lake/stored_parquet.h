@@ -9,8 +9,9 @@ struct stored_parquet {
     int64_t size;
     struct storage_file *file;
     struct parquet_reader *reader;
-    const struct time_zone *zone; /* As in a parquet_input. It may be set before the start. */
+    const struct time_zone *zone; /* As in a parquet_input. These may be set before the start. */
     const char *spill_beside;
+    bool keeps_statistics;
 };
 
 /* Waits for nothing. It must be closed even when this fails. */

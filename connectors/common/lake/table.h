@@ -96,7 +96,6 @@ struct lake_schema {
     /* Where a rewritten row stores its id and its commit version. NULL unless those must survive a rewrite. */
     const char *row_id_name, *row_version_name;
     struct lake_rules rules;
-    const char *writer_rule; /* NULL, or a rule that weir cannot keep as a writer: "an invariant on column 'a'". */
 };
 
 /* What a file's statistics say of one column. */

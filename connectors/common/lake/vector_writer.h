@@ -1,8 +1,8 @@
 /* Writes the deletion vectors of any number of data files, into one file unless that would grow too large. */
 #pragma once
 
-#include "core/data/row_marks.h"
 #include "connectors/common/lake/table.h"
+#include "core/data/row_marks.h"
 
 #include <pthread.h>
 

@@ -67,17 +67,6 @@ static bool commit(struct delta_snapshot *snapshot, const struct lake_deletion *
                             &request->has_committed, err);
 }
 
-static const struct expr *bind_condition(const struct lake_schema *schema, const struct delta_deletion *request,
-                                         struct arena *arena, struct error *err) {
-    const struct scope scope = {.arena = arena, .schema = schema->type, .zone = request->zone};
-    const struct ast *ast = ast_parse(snippet_of(request->condition), arena, err);
-    const struct expr *expr = ast ? expr_bind_condition(&scope, ast, "it", err) : NULL;
-    if (expr && expr_is_deterministic(expr)) return expr;
-    if (expr) error_set(err, ERR_CONFIG, "it must not be random, since a row may be tested more than once");
-    error_prefix(err, "the condition is wrong");
-    return NULL;
-}
-
 static bool plan(const struct delta_snapshot *snapshot, const struct delta_deletion *request, struct arena *arena,
                  struct lake_deletion *deletion, struct error *err) {
     if (snapshot->version < 0) return error_set(err, ERR_FATAL, "the table is gone");
@@ -89,7 +78,8 @@ static bool plan(const struct delta_snapshot *snapshot, const struct delta_delet
     struct lake_reading table = {snapshot->storage,
                                  delta_schema_parse(snapshot->protocol, snapshot->metadata, arena, err),
                                  .zone = request->zone};
-    const struct expr *expr = table.schema ? bind_condition(table.schema, request, arena, err) : NULL;
+    const struct expr *expr =
+        table.schema ? lake_condition_bind(table.schema, request->condition, request->zone, arena, err) : NULL;
     bool has_feed = delta_property_flag(snapshot->metadata, DELTA_CHANGE_FEED, false);
     return expr && lake_delete(deletion, &table, snapshot->version, has_feed,
                                (struct lake_condition){expr, clock_wall_us()}, request->pool, arena, err);

@@ -7,6 +7,7 @@
 #include "connectors/delta/write/as_staged.h"
 #include "connectors/delta/write/restage.h"
 #include "core/base/memory.h"
+#include "core/os/clock.h"
 
 /* One making. */
 struct making {
@@ -39,7 +40,8 @@ static bool make_merge(struct making *making, struct error *err) {
                                  outcome->spool->context->stopping};
     struct merge_reading changes = {outcome->spool, outcome->marker, outcome->receipt.changes, .zone = outcome->zone};
     bool has_feed = delta_property_flag(&outcome->definition.metadata, DELTA_CHANGE_FEED, false);
-    outcome->merge = lake_merge_run(&table, outcome->snapshot->version, has_feed, changes, err);
+    struct merge_rules held_to = {rules, &making->next_identity, clock_wall_us()};
+    outcome->merge = lake_merge_run(&table, outcome->snapshot->version, has_feed, held_to, changes, err);
     return outcome->merge != NULL;
 }
 
