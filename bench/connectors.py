@@ -19,11 +19,12 @@ from pathlib import Path
 import duckdb
 import pyarrow.json
 import yaml
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from running import ROOT, Site, Spec, measure, require, wait_until
 from s3_servers import KEY_ID, SECRET, Forward, Message, Minio, Moto, Proxy, bucket_event
 
 REPEATS = 3
+MERGE_TARGET = 2  # Times delta-rs's speed.
 SCHEMA = "id BIGINT, name STRING, price DOUBLE, n BIGINT"
 COLUMNS = "id, md5(id::VARCHAR)[:20] AS name, (hash(id) % 10000) / 100 AS price"
 TO_FILES = {"type": "files", "path": "out", "format": "json"}
@@ -47,17 +48,21 @@ def commits(site: Site) -> str:
 
 
 def digest(table: Path, columns: str = "id, name, price, n") -> tuple[int, ...]:
-    rows = duckdb.read_parquet(DeltaTable(table).file_uris())
+    rows = duckdb.from_arrow(QueryBuilder().register("t", DeltaTable(table)).execute("SELECT * FROM t"))
     return tuple(rows.aggregate(f"count(*), sum(hash({columns}))").fetchall()[0])
 
 
-def merge_once(site: Site, changes: Path) -> tuple[float, float]:
+def merge_once(site: Site, changes: Path, has_vectors: bool) -> tuple[float, float]:
+    """delta-rs writes no deletion vectors, so its table never has them."""
     ours, theirs = site.path / "out", site.path / "theirs"
     for folder in (ours, theirs, site.path / "state"):
         shutil.rmtree(folder, ignore_errors=True)
     for table in (ours, theirs):
         shutil.copytree(site.path / "base", table, copy_function=os.link)
+    if has_vectors:
+        DeltaTable(ours).alter.set_table_properties({"delta.enableDeletionVectors": "true"})
     seconds = site.drain()[0]
+    require(any(ours.glob("deletion_vector_*")) == has_vectors, "the merge has not kept to the table's property")
     started = time.perf_counter()
     merger = DeltaTable(theirs).merge(pyarrow.json.read_json(changes), "t.id = s.id", "s", "t")
     merger.when_matched_update_all("s.n >= t.n").when_not_matched_insert_all().execute()
@@ -74,10 +79,15 @@ def merge(site: Site) -> str:
     lines = []
     for layout, keys in {"all 20 files": "0, 10100000, 1010", "the newest file": "9900000, 10100000, 20"}.items():
         changes = write_query(site, "in/1.json", f"SELECT {COLUMNS}, 1 AS n FROM range({keys}) t(id)")
-        ours, theirs = map(statistics.median, zip(*(merge_once(site, changes) for _ in range(REPEATS))))
-        lines.append(
-            f"merging 10,000 rows into 10 million, in {layout}: {ours:.2f} s, {theirs / ours:.2f} x delta-rs's speed"
-        )
+        for has_vectors in (False, True):
+            ours, theirs = map(
+                statistics.median, zip(*(merge_once(site, changes, has_vectors) for _ in range(REPEATS)))
+            )
+            lines.append(
+                f"merging 10,000 rows into 10 million{' with deletion vectors' if has_vectors else ''}, in {layout}: "
+                f"{ours:.3f} s, {theirs / ours:.2f} x delta-rs's speed "
+                f"(target: at least {MERGE_TARGET}; {'met' if theirs / ours >= MERGE_TARGET else 'MISSED'})"
+            )
     return "\n".join(lines)
 
 
