@@ -4,6 +4,8 @@
 
 /* Readers use it to work around faults of old writers. Raise it with the fix of such a fault. */
 #define WRITER_VERSION "1.0.0"
+/* Each write to a file costs several system calls, so shorter ones are joined. */
+#define LEAST_WRITE_BYTES ((size_t)256 << 10)
 /* A longer footer is written in parts. */
 #define FOOTER_PART_BYTES ((size_t)256 << 10)
 
@@ -16,8 +18,17 @@ static bool start_file(struct draft *file, struct error *err) {
     return file->base.size || put_bytes(file, STR(PARQUET_MAGIC), err);
 }
 
-bool draft_write(struct draft *file, struct str pages, struct error *err) {
-    return start_file(file, err) && put_bytes(file, pages, err);
+bool draft_flush(struct draft *file, struct buffer *held, struct error *err) {
+    struct str bytes = buffer_str(held);
+    held->length = 0;
+    return !bytes.length || put_bytes(file, bytes, err);
+}
+
+bool draft_write(struct draft *file, struct buffer *held, struct str pages, struct error *err) {
+    if (!file->base.size && !held->length) buffer_append_text(held, PARQUET_MAGIC);
+    if (pages.length >= LEAST_WRITE_BYTES) return draft_flush(file, held, err) && put_bytes(file, pages, err);
+    if (pages.length) buffer_append(held, pages.data, pages.length);
+    return held->length < LEAST_WRITE_BYTES || draft_flush(file, held, err);
 }
 
 bool draft_note_group(struct draft *file, const struct chunk *chunks, struct error *err) {
@@ -26,9 +37,10 @@ bool draft_note_group(struct draft *file, const struct chunk *chunks, struct err
 }
 
 bool draft_write_group(struct draft *file, const struct chunk *chunks, struct error *err) {
+    AUTO_BUFFER struct buffer held = {0};
     for (size_t i = 0; i < file->layout->leaf_count; i++)
-        if (!draft_write(file, buffer_str(&chunks[i].pages), err)) return false;
-    return draft_note_group(file, chunks, err);
+        if (!draft_write(file, &held, buffer_str(&chunks[i].pages), err)) return false;
+    return draft_flush(file, &held, err) && draft_note_group(file, chunks, err);
 }
 
 struct footer {

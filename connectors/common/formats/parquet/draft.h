@@ -13,7 +13,11 @@ struct draft {
 
 /* `chunks` has one for each leaf. */
 bool draft_write_group(struct draft *file, const struct chunk *chunks, struct error *err);
-/* The same in steps: the pages of all chunks, and then the chunks, of whose `pages` only the length counts. */
-bool draft_write(struct draft *file, struct str pages, struct error *err);
+/*
+ * The same in steps: the pages of all chunks, of which some may wait in `held` until the flush, and then the chunks, of
+ * whose `pages` only the length counts.
+ */
+bool draft_write(struct draft *file, struct buffer *held, struct str pages, struct error *err);
+bool draft_flush(struct draft *file, struct buffer *held, struct error *err);
 bool draft_note_group(struct draft *file, const struct chunk *chunks, struct error *err);
 bool draft_complete(struct draft *file, struct error *err);

@@ -49,6 +49,7 @@ struct job {
     struct draft *to;
     size_t threads, largest_page;
     struct thin_workspace *workspaces; /* One for each thread. */
+    struct buffer held;                /* For draft_write. */
 
     /* Of the chunk at hand. */
     const struct chunk_metadata *source;
@@ -154,12 +155,12 @@ static bool write_window(struct job *job, struct error *err) {
         chunk->nulls -= page->nulls_gone;
         job->loses_bound |= page->loses_bound;
         if (run.length && bytes.data != run.data + run.length) {
-            if (!draft_write(job->to, run, err)) return false;
+            if (!draft_write(job->to, &job->held, run, err)) return false;
             run.length = 0;
         }
         run = (struct str){run.length ? run.data : bytes.data, run.length + bytes.length};
     }
-    return !run.length || draft_write(job->to, run, err);
+    return !run.length || draft_write(job->to, &job->held, run, err);
 }
 
 static bool measure_window(const struct job *job) {
@@ -252,7 +253,7 @@ static bool thin_group(struct job *job, const struct group_metadata *group, stru
         if (!thin_chunk(job, &layout->leaves[i], err)) return false;
     }
     job->to->base.rows += rows;
-    return draft_note_group(job->to, chunks, err);
+    return draft_flush(job->to, &job->held, err) && draft_note_group(job->to, chunks, err);
 }
 
 bool parquet_thin(const struct parquet_thinning *thinning, struct parquet_written_file *to, struct error *err) {
@@ -266,6 +267,7 @@ bool parquet_thin(const struct parquet_thinning *thinning, struct parquet_writte
     for (size_t i = 0; thinned && i < footer->group_count; job.first_row += footer->groups[i++].rows)
         thinned = thin_group(&job, &footer->groups[i], err);
     for (size_t i = 0; i < threads; i++) thin_workspace_free(&workspaces[i]);
+    buffer_free(&job.held);
     buffer_free(&job.fetched);
     buffer_free(&job.used);
     buffer_free(&job.renumbered);
