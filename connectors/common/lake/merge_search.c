@@ -28,6 +28,14 @@ static void judge_updates(struct round_job *job, const struct merge_hit *hits, s
     round_job_rows(job, ROWS_UPDATED, updates, update_count, old, old_rows, arena);
 }
 
+/* Changes often touch only the newest numbers or times, and this costs far less than a lookup. */
+static struct selection rows_in_range(const struct round_job *job, const struct batch *batch, struct arena *arena) {
+    const struct column *key = batch->columns[job->table->shape.key[0]];
+    if (key->type->layout != LAYOUT_I64) return batch->selection;
+    const uint64_t *values = key->values, least = (uint64_t)job->least_key, span = (uint64_t)job->greatest_key - least;
+    return ROWS_WHERE(arena, row, batch->selection, values[row] - least <= span);
+}
+
 bool merge_search_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
                        struct error *err) {
     (void)err;
@@ -36,10 +44,12 @@ bool merge_search_rows(void *context, const struct batch *batch, int64_t first_r
     const struct merge_shape *shape = &job->table->shape;
     const struct merge_round *round = job->round;
     struct column **sequence = columns_at(arena, batch->columns, shape->sequence, round->shape.sequence_count);
-    const uint32_t *changes = merge_find(round, arena, columns_at(arena, batch->columns, shape->key, shape->key_count),
-                                         batch->selection, batch->size);
+    struct selection rows = rows_in_range(job, batch, arena);
+    if (!rows.count) return true;
+    const uint32_t *changes =
+        merge_find(round, arena, columns_at(arena, batch->columns, shape->key, shape->key_count), rows, batch->size);
     size_t earlier = merge_hit_count(&search->hits);
-    FOR_EACH_ROW (row, batch->selection) {
+    FOR_EACH_ROW (row, rows) {
         if (LIKELY(changes[row] == NO_ROW)) continue;
         job->matched[changes[row]] = search->has_keys = true;
         if (!merge_wins(round, changes[row], sequence, row)) continue;

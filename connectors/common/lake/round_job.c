@@ -6,14 +6,23 @@
 
 struct round_job round_job_start(struct merge_table *table, const struct merge_round *round, struct arena *arena) {
     if (!table->round_count++) table->has_partial_changes = round->unchanged != NULL;
-    return (struct round_job){table,
-                              round,
-                              lake_conform(arena, round->changes, table->edit->layout->type),
-                              arena,
-                              ARENA_ARRAY(arena, atomic_bool, round->changes->size),
-                              ARENA_ARRAY(arena, const char *, round->changes->size),
-                              .refusing = PTHREAD_MUTEX_INITIALIZER,
-                              .is_interim = table->round_count > 1 && table->has_partial_changes};
+    struct round_job job = {table,
+                            round,
+                            lake_conform(arena, round->changes, table->edit->layout->type),
+                            arena,
+                            ARENA_ARRAY(arena, atomic_bool, round->changes->size),
+                            ARENA_ARRAY(arena, const char *, round->changes->size),
+                            .refusing = PTHREAD_MUTEX_INITIALIZER,
+                            .is_interim = table->round_count > 1 && table->has_partial_changes,
+                            .least_key = INT64_MAX,
+                            .greatest_key = INT64_MIN};
+    const struct column *key = job.changes->columns[table->shape.key[0]];
+    if (key->type->layout != LAYOUT_I64) return job;
+    FOR_EACH_ROW (row, job.changes->selection) {
+        job.least_key = MIN(job.least_key, key->i64[row]);
+        job.greatest_key = MAX(job.greatest_key, key->i64[row]);
+    }
+    return job;
 }
 
 void round_job_refuse(struct round_job *job, uint32_t change, const char *message) {

@@ -23,7 +23,8 @@ struct round_job {
     bool has_refusal;
     pthread_mutex_t refusing; /* For those two, and the arena, while tasks run. */
 
-    bool is_interim; /* A later round may change the same keys again. */
+    int64_t least_key, greatest_key; /* Of the first key column, if that has LAYOUT_I64. */
+    bool is_interim;                 /* A later round may change the same keys again. */
     /* In a split: where rows wait that a later round may need. */
     const struct row_buckets *carried;
 };
