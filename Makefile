@@ -32,6 +32,8 @@
 #                   times each stateful step on one key, in memory and spilled; ARGS goes to bench/hot_keys.py
 # make bench-connectors, make bench-service
 #                   measure Delta, PostgreSQL and S3 (on MinIO), and the daemon itself; ARGS names measurements
+# make bench-trickle
+#                   measures the files and bytes that ten rows a second leave in a day
 #
 # The demos, tests, lint and benchmarks first install what they need, through scripts/setup.
 # CI (.ci/run) runs lint, test, test-peers and test-release.
@@ -170,7 +172,7 @@ everything: test-programs $(BENCH_TOOLS) $(patsubst %.c,$(OUT)/obj/%.o,$(filter 
 
 TASKS := install uninstall deb demo demo-kafka test test-peers test-librdkafka test-release test-threads test-quick \
 	test-spark lint format bench bench-kafka bench-files bench-scale bench-hot-keys bench-variants bench-growth bench-connectors \
-	bench-service bench-soak fuzz soak docs clean
+	bench-service bench-soak bench-trickle fuzz soak docs clean
 # More processes than cores, because tests spend half their time waiting.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
 # Between them, these reach every kind of thread and lock.
@@ -300,7 +302,7 @@ deb:
 	@packaging/deb/build.sh build/weir build
 
 # These use the tests' servers and libraries.
-bench-connectors bench-service bench-soak:
+bench-connectors bench-service bench-soak bench-trickle:
 	@scripts/setup test
 	@$(MAKE) MODE=release
 	PYTHONPATH=tests/tools build/venv/test/bin/python bench/$(subst -,_,$(@:bench-%=%)).py --weir build/weir $(ARGS)
