@@ -14,9 +14,6 @@
 #define STAMP_NAME DELTA_LOG_FOLDER "/_last_weir_vacuum"
 #define MOST_STAMP_BYTES 4096
 #define FEWEST_FILES_TO_STAMP 100
-#define SECOND_MS (US_PER_SECOND / US_PER_MS)
-#define HOUR_MS (US_PER_HOUR / US_PER_MS)
-#define DAY_MS (US_PER_DAY / US_PER_MS)
 /* However short the retention, rounds take no more than about one part in so many of the time. */
 #define REST_FOR_WORK 20
 

@@ -6,9 +6,6 @@
 #include "core/os/fs.h"
 #include "core/time/interval_text.h"
 
-#define MINUTE_MS (US_PER_MINUTE / US_PER_MS)
-#define HOUR_MS (US_PER_HOUR / US_PER_MS)
-#define DAY_MS (US_PER_DAY / US_PER_MS)
 /* How far to look ahead for a table that the sink does not vacuum. */
 #define UNVACUUMED_MS (30 * DAY_MS)
 /* The slowest of so many days counts, so that a load on one or two of them does not. */

@@ -4,6 +4,11 @@
 #include "connectors/delta/snapshot.h"
 #include "connectors/delta/write/commit_cost.h"
 
+#define SECOND_MS INT64_C(1000)
+#define MINUTE_MS (60 * SECOND_MS)
+#define HOUR_MS (60 * MINUTE_MS)
+#define DAY_MS (24 * HOUR_MS)
+
 /* A sink's commits since its last backlog. Zeroed, there are none. */
 struct steady_writes {
     int64_t since_ms, until_ms; /* The commit before the first, and the last. */
