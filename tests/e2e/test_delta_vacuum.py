@@ -22,6 +22,7 @@ from delta_tables import (
 from deltalake import write_deltalake
 from harness import KILLED, ROOT
 from test_delta_upkeep import add_batches, age, removal
+from test_s3_delta import rows, to_bucket
 
 MERGE = {"key": "id"}
 FULL = "will be full in about"
@@ -185,3 +186,13 @@ def test_a_run_from_a_timer_judges_by_the_last_three_days(ws, days, warns):
     log = ws.run(env=with_free(ws, 2)).log
     assert (FULL in log and "Most of that is new rows, so it needs a larger disk" in log) == warns
     assert FULL not in ws.run(env=with_free(ws, 2)).log
+
+
+def test_a_table_in_a_bucket_is_vacuumed(ws, bucket):
+    properties = {"delta.deletedFileRetentionDuration": "interval 0 seconds"}
+    ws.pipeline(to_bucket(bucket, "id BIGINT, v BIGINT", merge=MERGE, table_properties=properties))
+    for value in (1, 2):
+        write_batch(ws, [{"id": 1, "v": value}])
+    daemon = ws.start()
+    daemon.wait_for_log("vacuumed its table: it deleted 1 file")
+    assert "warning" not in daemon.stop().log and rows(bucket) == [{"id": 1, "v": 2}]
