@@ -237,9 +237,13 @@ static bool open_temporary(struct local_upload *upload, struct error *err) {
         upload->fd = open(upload->temporary, O_WRONLY | O_APPEND | O_CLOEXEC);
         return upload->fd >= 0 || error_system(err, errno, "cannot open %s", upload->temporary);
     }
-    if (!fs_make_folders(upload->folder, mode_of(&local->base, 0777), err)) return false;
-    upload->fd = fs_create(upload->temporary, mode_of(&local->base, 0666), err);
-    upload->created = upload->fd >= 0;
+    /* A vacuum may remove an empty folder between the two steps. */
+    int attempts = 0;
+    do {
+        if (fs_make_folders(upload->folder, mode_of(&local->base, 0777), err))
+            upload->fd = fs_create(upload->temporary, mode_of(&local->base, 0666), err);
+        upload->created = upload->fd >= 0;
+    } while (!upload->created && errno == ENOENT && ++attempts < 3);
     return upload->created;
 }
 
