@@ -67,5 +67,6 @@ void *delta_target_encode_changes(const struct delta_target *target, const struc
         fit_reject(piece, batch, faults);
     }
     merge_admit(&target->merge->shape, target->layout->schema, target->rules, piece, batch, changes);
-    return row_record_make(piece->arena, changes, false);
+    /* A rule may refuse a change only when it meets the stored row, and its reject needs an origin then. */
+    return row_record_make(piece->arena, changes, lake_has_rules(&target->layout->schema->rules));
 }
