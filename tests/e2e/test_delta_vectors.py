@@ -139,3 +139,20 @@ def test_a_merge_starts_again_when_a_rival_marks_its_file(ws, key, survives):
         ws.run(path="rival.yaml")
     assert table_rows(out) == [row(1, v=2)] + [row(other) for other in (2, 3, 10, 11) if other != key]
     assert (draft.exists(), len(vector_files(out)), len(data_files(out))) == (survives, 2, 3)
+
+
+def test_many_small_files_that_lose_rows_are_joined_but_a_larger_one_is_marked(ws):
+    large = [row(key, str(hash((key, 1)))) for key in range(1000, 4000)]
+    out = create(ws, large, configuration={"delta.enableChangeDataFeed": "true"})
+    entries = []
+    for key in range(0, 128, 2):
+        pq.write_table(pa.Table.from_pylist([row(key), row(key + 1)]), out / f"{key}.parquet")
+        entries.append({"path": f"{key}.parquet", "size": (out / f"{key}.parquet").stat().st_size})
+    commit(
+        out, *({"add": entry | {"partitionValues": {}, "modificationTime": 1, "dataChange": True}} for entry in entries)
+    )
+    ws.pipeline(delta_pipeline(SCHEMA, merge=MERGE, auto_compact=False))
+    add_batch(ws, [*(row(key, v=2) for key in range(0, 128, 2)), delete(1000)])
+    assert (marked(out), new_rows(out)) == ([1], [list(range(128))])
+    assert table_rows(out) == [row(key, v=2 - key % 2) for key in range(128)] + large[1:]
+    assert len(feed(out, 2)) == 2 * 64 + 1

@@ -9,6 +9,11 @@
 #define JOINED_BYTES (INT64_C(4) << 20)
 /* Thinning leaves the new rows in a row group of their own, which a smaller file is better without. */
 #define LEAST_THINNED_BYTES (INT64_C(256) << 10)
+/*
+ * A merge with vectors adds a file, and changes most recent ones. While such merges follow each other closely, a
+ * compaction loses every race with them. So where this many small files of a partition lose rows, they are copied.
+ */
+#define MOST_SMALL_FILES 64
 
 struct job {
     struct lake_edit *edit;
@@ -27,6 +32,7 @@ struct job {
     struct vector_writer vectors;
     struct name_index paths; /* Numbered as `files`, and likewise: */
     const char **stats;
+    bool *is_copied;
 };
 
 /* Of one file. */
@@ -41,26 +47,28 @@ static bool loses_all(const struct losing_file *file, const struct row_marks *ma
     return marks->count + (file->file.vector.storage_type ? file->file.vector.cardinality : 0) == file->rows;
 }
 
-/* `batch` may be NULL. */
-static bool hand_over(const struct pass *pass, const struct batch *batch, struct arena *arena, struct error *err) {
+/* Copies the rows that stay, and hands over those that go. `batch` may be NULL where none is copied. */
+static bool write_rows(const struct pass *pass, const struct batch *batch, struct parted_rows rows, struct arena *arena,
+                       struct error *err) {
     struct job *job = pass->job;
     const struct row_removal *removal = job->removal;
-    if (!removal->take || (batch && !batch->selection.count)) return true;
-    bool is_shared = pass->writers.data == job->writers.data;
+    bool takes = removal->take && (!batch || rows.marked.count), is_shared = pass->writers.data == job->writers.data;
     if (is_shared) pthread_mutex_lock(&job->writing);
-    bool taken = removal->take(removal->context, pass->writers, pass->file, batch, arena, err);
-    if (!is_shared) return taken;
+    bool written = lake_writer_add_rows(pass->writers.data, &pass->file->file, batch, rows.others, arena, err) &&
+                   (!takes || removal->take(removal->context, pass->writers, pass->file,
+                                            batch ? batch_narrow(arena, batch, rows.marked) : NULL, arena, err));
+    if (!is_shared) return written;
     pthread_mutex_unlock(&job->writing);
     lake_writer_help(pass->writers.data);
     if (pass->writers.feed) lake_writer_help(pass->writers.feed);
-    return taken;
+    return written;
 }
 
 static bool hand_over_marked(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
                              struct error *err) {
     const struct pass *pass = context;
     struct selection rows = row_marks_part(pass->marks, batch->selection, first_row, arena).marked;
-    return hand_over(pass, batch_narrow(arena, batch, rows), arena, err);
+    return write_rows(pass, batch, (struct parted_rows){.marked = rows}, arena, err);
 }
 
 /* Reads no more of the file than `take` needs. */
@@ -72,7 +80,7 @@ static bool hand_over_all(struct pass *pass, struct error *err) {
         return lake_visit_some(&reading, &pass->file->file, &(struct lake_visit){pass->marks}, hand_over_marked, pass,
                                err);
     AUTO_ARENA struct arena *arena = arena_new();
-    return hand_over(pass, NULL, arena, err);
+    return write_rows(pass, NULL, (struct parted_rows){0}, arena, err);
 }
 
 static bool mark_deleted_rows(const struct lake_reading *table, const struct losing_file *file, struct row_marks *marks,
@@ -90,9 +98,7 @@ static bool mark_deleted_rows(const struct lake_reading *table, const struct los
 static bool copy_rows(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
                       struct error *err) {
     const struct pass *pass = context;
-    struct parted_rows rows = row_marks_part(pass->marks, batch->selection, first_row, arena);
-    return lake_writer_add_rows(pass->writers.data, &pass->file->file, batch, rows.others, arena, err) &&
-           hand_over(pass, batch_narrow(arena, batch, rows.marked), arena, err);
+    return write_rows(pass, batch, row_marks_part(pass->marks, batch->selection, first_row, arena), arena, err);
 }
 
 /* ERR_DATA means that the rows have to be copied one by one. */
@@ -171,14 +177,33 @@ static bool recall_stats(struct job *job, struct error *err) {
            edit->table.schema->format->list_files(edit->table.storage, edit->version, note_stats, job, err);
 }
 
+/* Not a file that is much larger than the others, or the result would be copied again each time. */
+static void choose_copied(struct job *job) {
+    job->is_copied = ARENA_ARRAY(job->arena, bool, job->count);
+    const struct lake_file **small = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < job->count; i++)
+        if (job->files[i]->size < JOINED_BYTES) ARENA_PUSH(job->arena, small, count, job->files[i]);
+    struct lake_bins partitions = lake_bins_by_partition(job->edit->table.schema, small, count, job->arena);
+    for (size_t number = 0; number < partitions.count; number++) {
+        const struct lake_bin *bin = &partitions.items[number];
+        if (bin->count < MOST_SMALL_FILES) continue;
+        int64_t bytes = 0;
+        for (size_t i = 0; i < bin->count; i++) bytes += bin->files[i]->size;
+        for (size_t i = 0; i < bin->count; i++)
+            job->is_copied[name_index_add(&job->paths, str_of(bin->files[i]->path))] = bin->files[i]->size <= bytes / 5;
+    }
+}
+
 static bool mark_file(void *context, size_t index, struct lake_files *out, struct error *err) {
     struct job *job = context;
     const struct lake_reading *table = &job->edit->table;
     struct losing_file *file = (struct losing_file *)job->files[index];
     AUTO_ROW_MARKS struct row_marks marks = {0};
-    if (!job->removal->mark(job->removal->context, file, &marks, err) ||
-        !hand_over_all(&(struct pass){job, job->writers, file, &marks}, err))
-        return false;
+    if (!job->removal->mark(job->removal->context, file, &marks, err)) return false;
+    struct pass pass = {job, job->writers, file, &marks};
+    if (job->is_copied[index]) return lake_visit_rows(table, &file->file, copy_rows, &pass, err);
+    if (!hand_over_all(&pass, err)) return false;
     if (loses_all(file, &marks)) return true;
     AUTO_ARENA struct arena *arena = arena_new();
     struct lake_file entry = file->file;
@@ -192,9 +217,11 @@ static bool mark_file(void *context, size_t index, struct lake_files *out, struc
 static bool mark_files(struct job *job, struct lake_files *out, struct error *err) {
     struct lake_edit *edit = job->edit;
     const struct row_removal *removal = job->removal;
+    if (!recall_stats(job, err)) return false;
+    choose_copied(job);
     job->writers = edit_writers_new(edit, lake_task_room(edit->table.storage, NULL, 1));
     job->vectors = vector_writer_of(edit->table.storage, edit->table.schema->format, &edit->written);
-    bool marked = recall_stats(job, err) && lake_run_tasks(edit->pool, job->count, mark_file, job, out, err) &&
+    bool marked = lake_run_tasks(edit->pool, job->count, mark_file, job, out, err) &&
                   (!removal->add || removal->add(removal->context, job->writers, err)) &&
                   edit_writers_finish(job->writers, out, err) && vector_writer_finish(&job->vectors, err);
     vector_writer_close(&job->vectors);

@@ -1,6 +1,7 @@
 /*
- * Takes rows out of a table's files, for a merge or a delete. Where the table writes deletion vectors, each file gets
- * one. Elsewhere the rows that stay are copied to new files. A file with no row left is just removed.
+ * Takes rows out of a table's files, for a merge or a delete. Where the table writes deletion vectors, a file gets one,
+ * unless it is one of many small ones. Elsewhere the rows that stay are copied to new files. A file with no row left is
+ * just removed.
  */
 #pragma once
 
