@@ -118,6 +118,14 @@ static void put_body(const struct thinning *job, enum encoding encoding) {
     put_packed(job, encoding, body.length, compress_block(&job->space->compressor, body));
 }
 
+static void note_entries(const struct thin_pass *pass, const uint32_t *indices, size_t count) {
+    uint32_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += !atomic_load_explicit(&pass->used[indices[i]], memory_order_relaxed) &&
+                 !atomic_exchange(&pass->used[indices[i]], true);
+    *pass->used_count += found;
+}
+
 static bool thin_indices(struct thinning *job) {
     const struct thin_pass *pass = job->pass;
     uint32_t *indices = numbers_in(&job->space->numbers, job->value_count);
@@ -125,16 +133,11 @@ static bool thin_indices(struct thinning *job) {
     if (job->in.bad || width > 32 || !rle_read(&(struct rle_reader){job->in, width}, indices, job->value_count))
         return false;
     size_t count = drop_gone(job, indices, sizeof *indices);
-    atomic_bool *used = pass->used;
-    for (size_t i = 0, entries = pass->entry_count; pass->notes_entries && i < count; i++) {
+    for (size_t i = 0, entries = pass->entry_count; i < count; i++)
         if (indices[i] >= entries) return false;
-        if (!atomic_load_explicit(&used[indices[i]], memory_order_relaxed)) used[indices[i]] = true;
-    }
+    if (pass->notes_entries) note_entries(pass, indices, count);
     if (!pass->writes) return true;
-    for (size_t i = 0; pass->renumbered && i < count; i++) {
-        if (indices[i] >= pass->entry_count) return false;
-        indices[i] = pass->renumbered[indices[i]];
-    }
+    for (size_t i = 0; pass->renumbered && i < count; i++) indices[i] = pass->renumbered[indices[i]];
     if (pass->kept_entry_count) {
         width = MAX(1, bits_for(pass->kept_entry_count - 1));
         buffer_append_char(&job->space->body, (char)width);
@@ -247,10 +250,12 @@ bool thin_page(const struct thin_pass *pass, struct thin_page *page, struct thin
     struct thinning job = {pass, page, space};
     space->gone.length = space->cuts.length = space->body.length = 0;
     if (page->header.type == PAGE_DICTIONARY) return thin_dictionary(&job);
-    bool loses_rows = row_marks_next(pass->marks, page->first_row) - page->first_row < page->header.count;
+    bool loses_rows =
+        pass->writes && row_marks_next(pass->marks, page->first_row) - page->first_row < page->header.count;
     bool has_indices = page_has_indices(&page->header);
-    bool rewrites = pass->writes && (loses_rows || (has_indices && pass->renumbered));
-    if (!rewrites && !(has_indices ? pass->notes_entries : pass->measures)) return true;
+    bool rewrites = loses_rows || (pass->writes && has_indices && pass->renumbered);
+    bool notes = pass->notes_entries && (!pass->used || *pass->used_count < pass->entry_count);
+    if (!rewrites && !(has_indices ? notes : pass->measures)) return true;
     if (!unpack(&job) || !thin_levels(&job)) return false;
     if (has_indices) return thin_indices(&job);
     return pass->leaf->physical == PHYSICAL_BOOLEAN ? thin_booleans(&job, rewrites) : thin_plain(&job, rewrites);

@@ -15,7 +15,8 @@ struct thin_pass {
 
     uint32_t entry_count, kept_entry_count; /* Of the dictionary. */
     atomic_bool *used;                      /* For each entry: a row that stays has it. */
-    const uint32_t *renumbered;             /* Likewise, its new number. NULL when all stay. */
+    _Atomic uint32_t *used_count;
+    const uint32_t *renumbered; /* For each entry, its new number. NULL when all stay. */
 };
 
 /* For one thread. Zeroed, it is ready. */

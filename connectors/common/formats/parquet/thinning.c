@@ -56,6 +56,7 @@ struct job {
     int64_t first_row;
     struct thin_pass pass;
     struct buffer used, renumbered;
+    _Atomic uint32_t used_count;
     struct chunk *chunk;
     bool loses_bound;
 
@@ -224,7 +225,9 @@ static bool thin_chunk(struct job *job, const struct leaf *leaf, struct error *e
     struct chunk *chunk = job->chunk;
     chunk->nulls = job->source->nulls;
     chunk->bounds = stated_bounds(leaf, job->source->statistics);
-    job->pass = (struct thin_pass){leaf, job->to->layout->codec, job->request->marks, .bounds = chunk->bounds};
+    job->pass = (struct thin_pass){leaf, job->to->layout->codec, job->request->marks, .bounds = chunk->bounds,
+                                   .used_count = &job->used_count};
+    job->used_count = 0;
     job->loses_bound = false;
     bool measures = chunk->bounds.state != BOUNDS_KNOWN;
     if (measures || chunk->rows < job->source->levels) {
