@@ -5,7 +5,7 @@
 
 static uint32_t below(uint64_t *seed, size_t limit) {
     *seed = *seed * UINT64_C(6364136223846793005) + 1442695040888963407;
-    return (uint32_t)((*seed >> 33) % limit);
+    return (uint32_t)((*seed >> 33) % MAX(limit, 1));
 }
 
 /* Noise, and repeats of any length from near and far, which may run into themselves. */

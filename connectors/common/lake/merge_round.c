@@ -12,8 +12,8 @@ const struct str *merge_keys_of(const struct merge_table *table, const struct ba
 
 static bool put_changes(const struct round_job *job, struct edit_writers writers, const struct batch *batch,
                         struct selection rows, bool are_old, const char *type, struct arena *arena, struct error *err) {
-    if (!job->is_interim || !writers.feed || !rows.count)
-        return edit_writers_add_changes(writers, batch, rows, type, arena, err);
+    if (!batch || !rows.count) return true;
+    if (!job->is_interim || !writers.feed) return edit_writers_add_changes(writers, batch, rows, type, arena, err);
     net_changes_add(&job->table->net, writers.edit->feed_layout->schema, batch, rows,
                     merge_keys_of(job->table, batch, rows, arena), are_old, arena);
     return true;

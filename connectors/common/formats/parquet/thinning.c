@@ -119,7 +119,8 @@ static bool take_page(struct job *job, const struct page_header *header) {
 
 /* Of the whole pages that have been fetched. */
 static bool fill_window(struct job *job) {
-    job->page_count = job->next_page = 0;
+    job->page_count = 0;
+    job->next_page = 0;
     for (size_t bytes = 0; job->page_count < WINDOW_PAGES && bytes < 8 * job->threads * WINDOW_BYTES;) {
         struct str rest = {job->fetched.data + job->fetched_used, job->fetched.length - job->fetched_used};
         struct wire in = wire_of(rest);
