@@ -35,6 +35,7 @@ START_TEST(random_cuts_leave_the_rest) {
     uint64_t seed = (uint64_t)_i;
     AUTO_BUFFER struct buffer text = {0}, packed = {0};
     CLEANUP(compressor_free) struct compressor compressor = {COMPRESSION_SNAPPY};
+    buffer_reserve(&text, 1);
     make_text(&seed, (size_t)10 << _i % 15, &text);
     struct str block = compress_block(&compressor, buffer_str(&text));
     bytes_put(memset(buffer_reserve(&packed, block.length + 8), 0, block.length + 8), block.data, block.length);

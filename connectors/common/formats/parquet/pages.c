@@ -200,6 +200,9 @@ static bool is_data(const struct page_header *header) {
     return header->type == PAGE_DATA || header->type == PAGE_DATA_V2;
 }
 
+/* Some writers take the prefix of a page's first value from the page before. */
+static bool stands_alone(int encoding) { return encoding != ENCODING_DELTA_BYTE_ARRAY; }
+
 static void skip_body(struct page_cursor *cursor, const struct page_header *header) {
     size_t held = MIN(cursor->fetched.length - cursor->fetched_used, (size_t)header->packed_size);
     cursor->fetched_used += held;
@@ -213,7 +216,7 @@ static bool next_data_page(struct page_cursor *cursor, struct piece *piece, int6
     struct str body;
     do {
         if (!read_header(cursor, &header, err)) return false;
-        while (is_data(&header) && header.count > 0 && header.count <= *skipped) {
+        while (is_data(&header) && stands_alone(header.encoding) && header.count > 0 && header.count <= *skipped) {
             *skipped -= header.count;
             skip_body(cursor, &header);
             if (!read_header(cursor, &header, err)) return false;
@@ -275,7 +278,8 @@ static bool next_window(struct page_cursor *cursor, const struct leaf_reading *r
 
 bool page_cursor_skip_pages(struct page_cursor *cursor, struct leaf_reading *reading, int64_t *rows) {
     int64_t in_page = cursor->page_left + (int64_t)(cursor->window_size - cursor->window_used);
-    if (cursor->leaf->repetition || cursor->spill || *rows < in_page) return true;
+    if (cursor->leaf->repetition || cursor->spill || !stands_alone(cursor->values.encoding) || *rows < in_page)
+        return true;
     *rows -= in_page;
     cursor->chunk_left -= cursor->page_left;
     cursor->window_used = cursor->window_size;

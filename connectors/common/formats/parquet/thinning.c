@@ -149,7 +149,7 @@ static bool write_window(struct job *job, struct error *err) {
     struct str run = {0};
     for (const struct thin_page *page = job->pages; page < job->pages + job->page_count; page++) {
         struct str bytes = page->written ? (struct str){"", page->length} : page->whole;
-        if (page->length) bytes.data = page->written->data + page->start;
+        if (page->written && page->length) bytes.data = page->written->data + page->start;
         chunk->pages.length += bytes.length;
         if (page->header.type == PAGE_DICTIONARY) chunk->dictionary_size = bytes.length;
         chunk->unpacked_size += page->written ? page->unpacked_size
