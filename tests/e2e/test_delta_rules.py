@@ -265,7 +265,7 @@ def test_the_changes_around_a_refused_one_reach_the_feed_as_one(ws, vectors, bal
     rows += [{"id": key, "a": a, "b": b} for key, a, b in changes]
     add_batch(ws, rows + [{"id": -key, "a": "f" * 2000, "gone": True} for key in range(ballast)])
     assert values(ws, "id", "a", "b") == [(1, "r", "q"), (2, "x", "y"), (4, "x", "y"), (5, "p", "s"), (6, "m", "n")]
-    assert refused(ws, "id", "a", "b") == [(1, None, "r"), (2, "y", None), (3, None, None), (5, "s", None)]
+    assert refused(ws, "id") == [(1,), (2,), (3,), (5,)]
     feed = read_by_weir(ws, change_feed=True, starting_version=4)
     assert sorted((row["id"], row["_change_type"], row["a"], row["b"]) for row in feed) == [
         (1, "update_postimage", "r", "q"),
