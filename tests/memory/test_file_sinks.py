@@ -71,9 +71,10 @@ def test_many_sinks(ws, threads):
     assert {totals(ws / f"out{i}") for i in range(len(sinks))} == {shape.totals}
 
 
-def test_compaction_of_well_packed_files(ws):
+@pytest.mark.parametrize("layout", [{}, {"cluster_by": "id, v"}], ids=["plain", "clustered"])
+def test_compaction_of_well_packed_files(ws, layout):
     shape = Shape(50, 50_000, [VIEWS])
-    spec = shape.pipeline(ws, DELTA | {"auto_compact": False})
+    spec = shape.pipeline(ws, DELTA | layout | {"auto_compact": False})
     spec["sources"]["events"]["max_files_per_trigger"] = 1
     for number in range(2, 60):
         ws.write(f"in/{number}.json", (ws / "in/1.json").read_text())

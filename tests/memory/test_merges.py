@@ -34,6 +34,17 @@ def test_delta_inserts_and_then_updates(ws, threads, shape):
     assert feed_counts(ws) == {"update_preimage": shape.rows // 2, "update_postimage": shape.rows // 2}
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_delta_with_deletion_vectors_row_ids_and_a_constraint(ws, shape):
+    shape = SHAPES[shape]
+    properties = {"delta.enableRowTracking": True, "delta.constraints.short": "length(v) < 100000000"}
+    ws.pipeline(shape.pipeline(ws, DELTA | {"deletion_vectors": True, "table_properties": properties}))
+    ws.run()
+    ws.write("in/2.json", [{"n": shape.rows // 2, "text": "y" * (shape.length + 1)}])
+    run_within_limit(ws, 16)
+    assert totals(ws) == (*shape.totals[:2], shape.totals[2] + shape.rows // 2)
+
+
 def test_delta_rewrites_many_well_packed_files_that_have_more_columns(ws):
     more = {"note": pa.DictionaryArray.from_arrays([0] * 400, ["n" * 20_000]).cast(pa.string())}
     for first in range(1, 17):
