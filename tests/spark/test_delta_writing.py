@@ -78,8 +78,9 @@ FEATURES = {
     "deletion vectors": Feature({"enableDeletionVectors": "true"}),
 }
 TOGETHER = Feature()
-for name in FEATURES.keys() - {"column mapping by name"}:
+for name in list(FEATURES)[1:]:
     TOGETHER |= FEATURES[name]
+TOGETHER.columns["part"] = "VARCHAR(2) NOT NULL"
 TOGETHER.altered.sort(key=lambda statement: "FEATURE" in statement)
 
 
