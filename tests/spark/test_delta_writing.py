@@ -80,7 +80,8 @@ FEATURES = {
 TOGETHER = Feature()
 for name in list(FEATURES)[1:]:
     TOGETHER |= FEATURES[name]
-TOGETHER.columns["part"] = "VARCHAR(2) NOT NULL"
+# Spark's own MERGE fails on a table with both a CHAR and row tracking.
+TOGETHER.columns |= {"part": "VARCHAR(2) NOT NULL", "s": "VARCHAR(4)"}
 TOGETHER.altered.sort(key=lambda statement: "FEATURE" in statement)
 
 
