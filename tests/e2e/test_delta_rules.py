@@ -278,3 +278,14 @@ def test_the_changes_around_a_refused_one_reach_the_feed_as_one(ws, vectors, bal
         action["path"] for version in (3, 4) for kind in ("add", "cdc") for action in actions(ws / "out", kind, version)
     }
     assert {str(file.relative_to(ws / "out")) for file in data_files(ws / "out")} == named
+
+
+@MODES
+def test_a_null_struct_breaks_a_not_null_inside_it(ws, merge):
+    inner = struct_of(column("t", struct_of(column("n", "long", False))))
+    create(ws, column("s", inner), column("l", {"type": "array", "elementType": inner, "containsNull": True}))
+    kind = "STRUCT<t: STRUCT<n: BIGINT>>"
+    ws.pipeline(delta_pipeline(f"id BIGINT, s {kind}, l ARRAY<{kind}>", **merge))
+    add_batch(ws, [{"id": 1}, {"id": 2, "s": {"t": {}}}, {"id": 3, "s": {"t": {"n": 1}}, "l": [None]}])
+    assert values(ws, "id") == [(3,)]
+    assert messages(ws) == ["column 's.t.n' holds a null where the table has NOT NULL"] * 2

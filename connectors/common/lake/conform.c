@@ -78,21 +78,48 @@ bool lake_may_refuse(const struct lake_schema *schema, size_t index, bool for_pa
     return (!schema->in_files[index] && field->type->layout == LAYOUT_STR) || may_refuse(field, for_parquet);
 }
 
+struct search {
+    bool for_parquet;
+    const char *what, *path; /* Of the fault. The path goes on from the column. */
+    struct arena *arena;
+};
+
+static bool fail(struct search *search, const char *what) {
+    search->what = what;
+    search->path = "";
+    return true;
+}
+
+static bool found_in(struct search *search, const struct field *field) {
+    search->path = arena_printf(search->arena, ".%s%s", field->name, search->path);
+    return true;
+}
+
+/* For Spark the fields of a null STRUCT are null too, unless it is inside an ARRAY or a MAP. */
+static bool find_null(struct search *search, const struct field *field, bool is_element) {
+    if (field->not_null) return fail(search, "a null where the table has NOT NULL");
+    for (size_t i = 0; !is_element && field->type->id == TYPE_STRUCT && i < field->type->field_count; i++)
+        if (find_null(search, &field->type->fields[i], false)) return found_in(search, &field->type->fields[i]);
+    return false;
+}
+
 /* `field` is the table's: the column's own type may be an equal one that says nothing of nulls. */
-static const char *value_fault(const struct column *column, const struct field *field, uint32_t slot,
-                               bool for_parquet) {
-    if (!column->valid[slot]) return field->not_null ? "a null where the table has NOT NULL" : NULL;
-    if (for_parquet && column->type->id == TYPE_STRING && !utf8_is_valid(column->str[slot]))
-        return "a STRING that is not UTF-8, which Parquet forbids; cast it to BINARY";
-    if (!type_is_nested(column->type)) return NULL;
-    struct span span = column->type->id == TYPE_STRUCT ? (struct span){slot, 1} : column->spans[slot];
-    const char *fault = NULL;
+static bool find_fault(struct search *search, const struct column *column, const struct field *field, uint32_t slot,
+                       bool is_element) {
+    if (!column->valid[slot]) return find_null(search, field, is_element);
+    if (search->for_parquet && column->type->id == TYPE_STRING && !utf8_is_valid(column->str[slot]))
+        return fail(search, "a STRING that is not UTF-8, which Parquet forbids; cast it to BINARY");
+    if (!type_is_nested(column->type)) return false;
+    bool is_struct = column->type->id == TYPE_STRUCT;
+    struct span span = is_struct ? (struct span){slot, 1} : column->spans[slot];
     for (size_t i = 0; i < column->type->field_count; i++)
-        for (uint32_t at = span.start; !fault && at < span.start + span.count; at++)
-            fault = column->type->id == TYPE_MAP && !column->children[0].valid[at]
-                        ? "a map with a null key, which Parquet forbids"
-                        : value_fault(&column->children[i], &field->type->fields[i], at, for_parquet);
-    return fault;
+        for (uint32_t at = span.start; at < span.start + span.count; at++) {
+            if (column->type->id == TYPE_MAP && !column->children[0].valid[at])
+                return fail(search, "a map with a null key, which Parquet forbids");
+            if (find_fault(search, &column->children[i], &field->type->fields[i], at, is_element || !is_struct))
+                return !is_struct || found_in(search, &field->type->fields[i]);
+        }
+    return false;
 }
 
 static const char *partition_fault(struct str text, bool nullable) {
@@ -104,9 +131,12 @@ static const char *partition_fault(struct str text, bool nullable) {
 }
 
 const char *lake_value_fault(const struct lake_schema *schema, size_t index, const struct column *column, uint32_t row,
-                             bool for_parquet) {
+                             bool for_parquet, struct arena *arena) {
     const struct field *field = &schema->type->fields[index];
-    return !schema->in_files[index] && column->type->layout == LAYOUT_STR && column->valid[row]
-               ? partition_fault(column->str[row], !field->not_null)
-               : value_fault(column, field, row, for_parquet);
+    struct search search = {for_parquet, .arena = arena};
+    if (!schema->in_files[index] && column->type->layout == LAYOUT_STR && column->valid[row])
+        fail(&search, partition_fault(column->str[row], !field->not_null));
+    else
+        find_fault(&search, column, field, row, false);
+    return search.what ? arena_printf(arena, "column '%s%s' holds %s", field->name, search.path, search.what) : NULL;
 }

@@ -13,10 +13,10 @@ struct batch *lake_conform(struct arena *arena, const struct batch *batch, const
 bool lake_converts(const struct type *from, const struct type *to);
 
 /*
- * What the table's column `index` cannot hold of a conformed value, or NULL: "a null where the table has NOT NULL".
+ * Why the table's column `index` cannot hold a conformed value, in `arena`; or NULL.
  * `for_parquet` also looks for what parquet_shred would reject.
  */
 const char *lake_value_fault(const struct lake_schema *schema, size_t index, const struct column *column, uint32_t row,
-                             bool for_parquet);
+                             bool for_parquet, struct arena *arena);
 /* Whether that can find anything in the column. */
 bool lake_may_refuse(const struct lake_schema *schema, size_t index, bool for_parquet);

@@ -232,8 +232,8 @@ void row_rules_apply(const struct row_rules *rules, enum row_kind kind, struct e
     for (size_t i = 0; i < schema->type->field_count; i++) {
         if (!judged[i] || !lake_may_refuse(schema, i, kind != ROWS_APPENDED)) continue;
         FOR_EACH_ROW (row, rows->selection) {
-            const char *fault = lake_value_fault(schema, i, rows->columns[i], row, kind != ROWS_APPENDED);
-            if (UNLIKELY(fault)) eval_fail(eval, row, "column '%s' holds %s", schema->type->fields[i].name, fault);
+            const char *fault = lake_value_fault(schema, i, rows->columns[i], row, kind != ROWS_APPENDED, eval->arena);
+            if (UNLIKELY(fault)) eval_fail(eval, row, "%s", fault);
         }
     }
     for (size_t i = 0; i < schema->rules.length_count; i++) {
