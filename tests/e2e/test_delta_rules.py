@@ -289,3 +289,12 @@ def test_a_null_struct_breaks_a_not_null_inside_it(ws, merge):
     add_batch(ws, [{"id": 1}, {"id": 2, "s": {"t": {}}}, {"id": 3, "s": {"t": {"n": 1}}, "l": [None]}])
     assert values(ws, "id") == [(3,)]
     assert messages(ws) == ["column 's.t.n' holds a null where the table has NOT NULL"] * 2
+
+
+def test_a_drifted_value_that_a_rule_reads_rejects_its_row(ws):
+    doubled = generated("twice", "long", "coalesce(a, 0) * 2")
+    create(ws, column("a", "long"), column("b", "long"), column("c", "long"), doubled, small="b IS NULL OR b < 10")
+    ws.pipeline(delta_pipeline(None))
+    add_batch(ws, [{"id": 1, "a": 1, "b": 1, "c": 1}])
+    add_batch(ws, [{"id": 2, "a": 2.5}, {"id": 3, "b": 99.5}, {"id": 4, "c": 0.5}, {"id": 5, "a": "two"}])
+    assert values(ws, "id", "twice") == [(1, 2), (4, 0)] and len(ws.rejects()) == 3

@@ -1,5 +1,6 @@
 #include "connectors/delta/write/drift.h"
 
+#include "connectors/common/lake/row_rules.h"
 #include "connectors/delta/protocol.h"
 
 static bool takes_name(const char *name, bool is_nested) {
@@ -37,15 +38,19 @@ static const char *advise(const void *context, struct arena *arena, const struct
     return drift->rules.may_add ? advise_renaming(arena, misfit) : "set `merge_schema: true`";
 }
 
+/* The null that a rescued value leaves must not choose a partition, pass a constraint or go into a computed column. */
 static enum column_need *needs_in(const struct lake_schema *table, const struct merge_shape *shape,
                                   const struct delta_requirements *required, struct arena *arena) {
     enum column_need *needs = merge_needs(arena, shape);
+    bool *is_ruled = ARENA_ARRAY(arena, bool, table->type->field_count);
+    lake_mark_ruled_columns(table, is_ruled);
     for (size_t i = 0; i < shape->schema->field_count; i++) {
         const char *name = shape->schema->fields[i].name;
         int place = type_find_field(table->type, name);
-        if (place < 0 ? delta_names_have(required->partition_columns, name)
-                      : !table->in_files[place] ||
-                            (table->type->fields[place].not_null && !lake_refuses_values(&table->rules, (size_t)place)))
+        const struct lake_supplied *supplied = place < 0 ? NULL : lake_supplied_of(&table->rules, (size_t)place);
+        if (place < 0  ? delta_names_have(required->partition_columns, name)
+            : supplied ? !supplied->refuses_values
+                       : !table->in_files[place] || table->type->fields[place].not_null || is_ruled[place])
             needs[i] = MAX(needs[i], NEED_VALUE);
     }
     return needs;
