@@ -64,9 +64,9 @@ static struct string_map select_properties(struct string_map all, bool constrain
 
 /* For rows that bring every column but the generated ones and the identities. */
 static bool check_rules(const struct lake_schema *schema, struct arena *arena, struct error *err) {
-    const struct field **given = lake_given_columns(schema->type, schema->type, arena);
+    struct given_column *given = lake_given_columns(schema->type, schema->type, arena);
     for (size_t i = 0; i < schema->rules.supplied_count; i++)
-        if (schema->rules.supplied[i].kind != LAKE_DEFAULT) given[schema->rules.supplied[i].column] = NULL;
+        if (schema->rules.supplied[i].kind != LAKE_DEFAULT) given[schema->rules.supplied[i].column].field = NULL;
     return row_rules_bind(schema, given, time_zone_utc(), arena, err) != NULL;
 }
 

@@ -11,6 +11,7 @@ from delta_tables import (
     commit,
     data_files,
     delta_pipeline,
+    latest,
     live_files,
     paused_at,
     read_by_weir,
@@ -298,3 +299,21 @@ def test_a_drifted_value_that_a_rule_reads_rejects_its_row(ws):
     add_batch(ws, [{"id": 1, "a": 1, "b": 1, "c": 1}])
     add_batch(ws, [{"id": 2, "a": 2.5}, {"id": 3, "b": 99.5}, {"id": 4, "c": 0.5}, {"id": 5, "a": "two"}])
     assert values(ws, "id", "twice") == [(1, 2), (4, 0)] and len(ws.rejects()) == 3
+
+
+@MODES
+def test_inferred_records_that_lack_a_supplied_column_get_it_although_others_bring_it(ws, merge):
+    state = column("state", "string", False, CURRENT_DEFAULT="'new'")
+    create(ws, identity("key", takes_values=True), state, generated("twice", "long", "id * 2"))
+    ws.pipeline(delta_pipeline(None, **merge))
+    add_batch(ws, [{"id": 1}])
+    write_batch(ws, [{"id": 2, "key": 500, "state": "old", "twice": 4}, {"id": 3}, {"id": 4, "twice": 9}])
+    with paused_at(ws, "delta_prepared"):
+        table = latest(ws / "out", "metaData")
+        taken = table["schemaString"].replace('highWaterMark":1', 'highWaterMark":10')
+        commit(ws / "out", {"metaData": table | {"schemaString": taken}})
+    rows = [(1, 1, "new", 2), (2, 500, "old", 4), (3, 11, "new", 6)]
+    assert values(ws, "id", "key", "state", "twice") == rows and len(ws.rejects()) == 1
+    if merge:
+        add_batch(ws, [{"id": 2}, {"id": 3, "state": "old"}])
+        assert values(ws, "id", "key", "state", "twice") == [*rows[:2], (3, 11, "old", 6)]

@@ -66,6 +66,13 @@ struct batch *lake_conform(struct arena *arena, const struct batch *batch, const
     return result;
 }
 
+struct column *lake_coalesce(struct arena *arena, const struct column *first, const struct column *second,
+                             struct selection rows) {
+    struct column *result = column_new(arena, first->type, first->size);
+    FOR_EACH_ROW (row, rows) column_copy_value(arena, result, row, first->valid[row] ? first : second, row);
+    return result;
+}
+
 static bool may_refuse(const struct field *field, bool for_parquet) {
     const struct type *type = field->type;
     bool may = field->not_null || (for_parquet && (type->id == TYPE_STRING || type->id == TYPE_MAP));

@@ -9,6 +9,10 @@
  */
 struct batch *lake_conform(struct arena *arena, const struct batch *batch, const struct type *schema);
 
+/* For `rows`, the value of `first` or, where that is null, of `second`. */
+struct column *lake_coalesce(struct arena *arena, const struct column *first, const struct column *second,
+                             struct selection rows);
+
 /* Whether lake_conform takes values of `from` to `to`, of which the second is not nested. */
 bool lake_converts(const struct type *from, const struct type *to);
 

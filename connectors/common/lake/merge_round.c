@@ -104,8 +104,9 @@ static const bool *kept_columns(const struct round_job *job, struct arena *arena
     if (job->table->edit->feed_layout || job->round->unchanged) return NULL;
     bool *kept = ARENA_ARRAY(arena, bool, schema->type->field_count);
     for (size_t i = 0; i < schema->type->field_count; i++)
-        kept[i] = type_find_field(job->round->shape.schema, schema->type->fields[i].name) < 0 &&
-                  !lake_is_row_version(schema, i);
+        kept[i] = row_rules_keep_stored(job->table->rules.rules, i) ||
+                  (type_find_field(job->round->shape.schema, schema->type->fields[i].name) < 0 &&
+                   !lake_is_row_version(schema, i));
     return kept;
 }
 

@@ -72,7 +72,8 @@ static struct lake_reading search_reading(const struct round_job *job) {
     lake_mark_ruled_columns(reading.schema, needed);
     for (size_t i = 0; i < table->field_count; i++) {
         bool is_given = type_find_field(job->round->shape.schema, table->fields[i].name) >= 0;
-        needed[i] = reading.needed[i] || (is_given ? job->round->unchanged != NULL : needed[i]);
+        needed[i] = reading.needed[i] || row_rules_keep_stored(job->table->rules.rules, i) ||
+                    (is_given ? job->round->unchanged != NULL : needed[i]);
     }
     reading.needed = needed;
     return reading;

@@ -73,6 +73,9 @@ static struct batch *rows_of(const struct round_job *job, const struct merge_hit
                 partial_column(job->round, (size_t)column, changed, hits, count, stored, old_rows, arena);
         else
             rows->columns[i] = column_gather(arena, changed, changes, count);
+        if (stored && row_rules_keep_stored(job->table->rules.rules, i))
+            rows->columns[i] =
+                lake_coalesce(arena, rows->columns[i], column_gather(arena, stored, old_rows, count), rows->selection);
     }
     return rows;
 }

@@ -13,19 +13,21 @@ struct rule {
 
 struct row_rules {
     const struct lake_schema *schema;
-    const struct field *const *given;
+    const struct given_column *given;
     struct rule *items; /* Generated columns come after those that they may read, and checks last. */
     size_t count;
     bool *draws;
     bool *judged[ROWS_PROPOSED + 1]; /* For each kind of row, the columns in which a fault may be. */
 };
 
-const struct field **lake_given_columns(const struct type *table, const struct type *rows, struct arena *arena) {
-    const struct field **given = ARENA_ARRAY(arena, const struct field *, table->field_count);
+static bool is_complete(struct given_column given) { return given.field && !given.null_is_missing; }
+
+struct given_column *lake_given_columns(const struct type *table, const struct type *rows, struct arena *arena) {
+    struct given_column *given = ARENA_ARRAY(arena, struct given_column, table->field_count);
     for (size_t i = 0; i < table->field_count; i++) {
         bool in_place = i < rows->field_count && name_equal(rows->fields[i].name, table->fields[i].name);
         int at = in_place ? (int)i : type_find_field(rows, table->fields[i].name);
-        if (at >= 0) given[i] = &rows->fields[at];
+        if (at >= 0) given[i].field = &rows->fields[at];
     }
     return given;
 }
@@ -92,7 +94,7 @@ static bool add_supplied(const struct binder *binder, const struct lake_supplied
     const char *column = binder->scope.schema->fields[supplied->column].name;
     struct rule rule = {arena_printf(arena, "%s '%s'", kinds[supplied->kind], column), supplied->sql,
                         .supplies = supplied};
-    bool is_given = binder->rules->given[supplied->column];
+    bool is_given = is_complete(binder->rules->given[supplied->column]);
     if (is_given && supplied->refuses_values)
         return error_set(binder->err, ERR_FATAL,
                          "column '%s' is GENERATED ALWAYS AS IDENTITY, so only the table may fill it; drop it from the "
@@ -102,20 +104,21 @@ static bool add_supplied(const struct binder *binder, const struct lake_supplied
         if (!binder->rules->draws) binder->rules->draws = ARENA_ARRAY(arena, bool, binder->scope.schema->field_count);
         binder->rules->draws[supplied->column] = true;
     }
-    if (supplied->kind != LAKE_GENERATED) return is_given || add_rule(binder, rule);
-    binder->rules->judged[ROWS_UPDATED][supplied->column] = true;
-    return add_rule(binder, rule);
+    binder->rules->judged[ROWS_UPDATED][supplied->column] |=
+        supplied->kind == LAKE_GENERATED || binder->rules->given[supplied->column].field;
+    return (is_given && supplied->kind != LAKE_GENERATED) || add_rule(binder, rule);
 }
 
 /* So that a failure's message does not show a value that comes from a secret. */
-static const struct type *with_secrets(const struct type *table, const struct field *const *given,
+static const struct type *with_secrets(const struct type *table, const struct given_column *given,
                                        struct arena *arena) {
     struct field *fields = arena_copy(arena, table->fields, table->field_count * sizeof *fields);
-    for (size_t i = 0; i < table->field_count; i++) fields[i].from_secret = given[i] && given[i]->from_secret;
+    for (size_t i = 0; i < table->field_count; i++)
+        fields[i].from_secret = given[i].field && given[i].field->from_secret;
     return type_struct(arena, fields, table->field_count);
 }
 
-const struct row_rules *row_rules_bind(const struct lake_schema *schema, const struct field *const *given,
+const struct row_rules *row_rules_bind(const struct lake_schema *schema, const struct given_column *given,
                                        const struct time_zone *zone, struct arena *arena, struct error *err) {
     const struct lake_rules *declared = &schema->rules;
     if (declared->damage) {
@@ -128,7 +131,7 @@ const struct row_rules *row_rules_bind(const struct lake_schema *schema, const s
     for (enum row_kind kind = ROWS_APPENDED; kind <= ROWS_PROPOSED; kind++) {
         rules->judged[kind] = ARENA_ARRAY(arena, bool, schema->type->field_count);
         for (size_t i = 0; i < schema->type->field_count; i++)
-            rules->judged[kind][i] = kind <= ROWS_INSERTED || given[i];
+            rules->judged[kind][i] = kind <= ROWS_INSERTED || is_complete(given[i]);
     }
     struct binder binder = {rules, {arena, with_secrets(schema->type, given, arena), .zone = zone}, err};
     for (int generated = 0; generated <= 1; generated++)
@@ -143,16 +146,30 @@ const struct row_rules *row_rules_bind(const struct lake_schema *schema, const s
 
 const bool *row_rules_draws(const struct row_rules *rules) { return rules->draws; }
 
+bool row_rules_keep_stored(const struct row_rules *rules, size_t column) {
+    const struct lake_supplied *supplied = rules ? lake_supplied_of(&rules->schema->rules, column) : NULL;
+    return supplied && supplied->kind != LAKE_GENERATED && rules->given[column].null_is_missing;
+}
+
 /* Applying */
 
 static void drop_failures(const struct eval *eval, struct batch *rows) {
     if (eval->failure_count) rows->selection = ROWS_WHERE(eval->arena, row, rows->selection, !eval->failures[row]);
 }
 
-static struct column *identities(const struct rule *rule, struct eval *eval, const struct batch *rows, int64_t number) {
-    struct column *column = column_new(eval->arena, type_of(TYPE_BIGINT), rows->size);
-    int64_t last = lake_last_identity(rule->supplies);
-    FOR_EACH_ROW (row, rows->selection) {
+/* Each identity column of a batch takes the same numbers. */
+struct numbers {
+    _Atomic int64_t *next;
+    int64_t first; /* -1 until they are drawn. */
+};
+
+static struct column *identities(const struct rule *rule, struct eval *eval, struct selection rows,
+                                 struct numbers *numbers) {
+    struct column *column = column_new(eval->arena, type_of(TYPE_BIGINT), eval->batch->size);
+    if (rows.count && numbers->first < 0)
+        numbers->first = atomic_fetch_add(numbers->next, eval->batch->selection.count);
+    int64_t number = numbers->first, last = lake_last_identity(rule->supplies);
+    FOR_EACH_ROW (row, rows) {
         if (number < 0 || number > last)
             eval_fail(eval, row, "%s has run out of values", rule->name);
         else
@@ -162,11 +179,11 @@ static struct column *identities(const struct rule *rule, struct eval *eval, con
 }
 
 /* Rows that fail are dropped, and their messages name the rule. */
-static struct column *compute(const struct rule *rule, struct eval *eval, struct batch *rows) {
+static struct column *compute(const struct rule *rule, struct eval *eval, struct batch *rows, struct selection among) {
     uint32_t failures = eval->failure_count;
-    struct column *values = expr_eval(rule->expr, eval, rows->selection);
+    struct column *values = expr_eval(rule->expr, eval, among);
     if (eval->failure_count == failures) return values;
-    FOR_EACH_ROW (row, rows->selection)
+    FOR_EACH_ROW (row, among)
         if (eval->failures[row])
             eval->failures[row] =
                 arena_printf(eval->arena, "%s cannot be computed: %s", rule->name, eval->failures[row]);
@@ -175,28 +192,43 @@ static struct column *compute(const struct rule *rule, struct eval *eval, struct
 }
 
 static void check(const struct rule *rule, struct eval *eval, struct batch *rows) {
-    const struct column *values = compute(rule, eval, rows);
+    const struct column *values = compute(rule, eval, rows, rows->selection);
     FOR_EACH_ROW (row, rows->selection)
         if (UNLIKELY(!values->i64[row]))
             eval_fail(eval, row, "%s (%s) is %s for this row", rule->name, rule->sql,
                       values->valid[row] ? "false" : "null");
 }
 
-/* `eval` reads `seen`, the same rows with each CHAR trimmed. */
-static void supply(const struct row_rules *rules, const struct rule *rule, struct eval *eval, struct batch *seen,
-                   struct batch *rows, int64_t first_identity) {
+static void compare(const struct row_rules *rules, const struct rule *rule, struct eval *eval,
+                    struct column *computed) {
     size_t index = rule->supplies->column;
-    struct column *values = rule->expr ? compute(rule, eval, seen) : identities(rule, eval, seen, first_identity);
-    struct column *trimmed = lake_spell_chars(rules->schema, index, values, seen->selection, CHAR_TRIMMED, eval->arena);
-    if (!rules->given[index]) {
-        rows->columns[index] = values;
-        seen->columns[index] = trimmed;
-        return;
-    }
+    const struct batch *seen = eval->batch;
+    const struct column *brought = seen->columns[index],
+                        *right = lake_spell_chars(rules->schema, index, computed, seen->selection, CHAR_TRIMMED,
+                                                  eval->arena);
     FOR_EACH_ROW (row, seen->selection)
-        if (UNLIKELY(column_compare(trimmed, row, seen->columns[index], row) != 0))
+        if ((brought->valid[row] || !rules->given[index].null_is_missing) &&
+            UNLIKELY(column_compare(right, row, brought, row) != 0))
             eval_fail(eval, row, "%s must equal %s, and does not in this row; leave the column out to have it computed",
                       rule->name, rule->sql);
+}
+
+/* `eval` reads `seen`, the same rows with each CHAR trimmed. */
+static void supply(const struct row_rules *rules, const struct rule *rule, struct eval *eval, struct batch *seen,
+                   struct batch *rows, struct numbers *numbers) {
+    size_t index = rule->supplies->column;
+    struct given_column given = rules->given[index];
+    const struct column *brought = rows->columns[index];
+    bool is_generated = rule->supplies->kind == LAKE_GENERATED;
+    struct selection among = given.field && !is_generated
+                                 ? ROWS_WHERE(eval->arena, row, seen->selection, !brought->valid[row])
+                                 : seen->selection;
+    struct column *values = rule->expr ? compute(rule, eval, seen, among) : identities(rule, eval, among, numbers);
+    if (given.field && is_generated) compare(rules, rule, eval, values);
+    if (is_complete(given)) return;
+    if (given.field) values = lake_coalesce(eval->arena, brought, values, seen->selection);
+    rows->columns[index] = values;
+    seen->columns[index] = lake_spell_chars(rules->schema, index, values, seen->selection, CHAR_TRIMMED, eval->arena);
 }
 
 static bool applies_to(const struct rule *rule, enum row_kind kind) {
@@ -210,12 +242,11 @@ static void apply_expressions(const struct row_rules *rules, enum row_kind kind,
     bytes_put(seen->columns, rows->columns, rows->schema->field_count * sizeof(struct column *));
     lake_spell_all_chars(rules->schema, seen, CHAR_TRIMMED, eval->arena);
     eval->batch = seen;
-    int64_t first_identity = -1;
+    struct numbers numbers = {next_identity, -1};
     for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         if (!applies_to(rule, kind)) continue;
-        if (!rule->expr && first_identity < 0) first_identity = atomic_fetch_add(next_identity, seen->selection.count);
         if (rule->supplies)
-            supply(rules, rule, eval, seen, rows, first_identity);
+            supply(rules, rule, eval, seen, rows, &numbers);
         else
             check(rule, eval, seen);
         drop_failures(eval, seen);

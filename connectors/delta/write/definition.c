@@ -113,6 +113,15 @@ static bool check_partitions(struct delta_names table, const struct delta_requir
                      buffer_text(&text));
 }
 
+struct given_column *delta_given_columns(const struct delta_requirements *required, const struct type *table,
+                                         const struct type *rows, struct arena *arena) {
+    struct given_column *given = lake_given_columns(table, rows, arena);
+    for (size_t i = 0; i < table->field_count; i++)
+        given[i].null_is_missing =
+            given[i].field && delta_names_have(required->optional_columns, table->fields[i].name);
+    return given;
+}
+
 static int64_t highest_id(const struct type *type) {
     int64_t highest = 0;
     for (size_t i = 0; i < type->field_count; i++) {

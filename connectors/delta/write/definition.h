@@ -1,6 +1,7 @@
 /* The protocol and the metadata that a table needs in order to take a sink's rows. */
 #pragma once
 
+#include "connectors/common/lake/row_rules.h"
 #include "connectors/delta/snapshot.h"
 #include "connectors/delta/write/schema_text.h"
 
@@ -13,6 +14,7 @@ struct delta_requirements {
     struct delta_names partition_columns; /* With none, the table's own serve. */
     const char *cluster_by;               /* A list in SQL, or NULL. It waits for columns that the table lacks. */
     struct string_map properties;         /* Normalized. Only a feature is given to a table that exists. */
+    struct delta_names optional_columns;  /* The table supplies them, and the rows have a null where they lack them. */
     enum delta_wish deletion_vectors;
     bool change_feed;
     bool removes_rows;
@@ -32,6 +34,10 @@ bool delta_define(const struct delta_snapshot *snapshot, const struct delta_requ
 /* The same before the table has taken the rows' columns, of which a new one has none. */
 bool delta_define_settings(const struct delta_snapshot *snapshot, const struct delta_requirements *required,
                            struct arena *arena, struct delta_definition *definition, struct error *err);
+
+/* What rows with the columns `rows` bring for those of `table`. */
+struct given_column *delta_given_columns(const struct delta_requirements *required, const struct type *table,
+                                         const struct type *rows, struct arena *arena);
 
 /* With column mapping, the highest id that a field of the table has ever had. */
 int64_t delta_last_field_id(const struct delta_metadata *metadata, const struct lake_schema *schema);

@@ -2,6 +2,7 @@
 
 #include "connectors/common/lake/row_rules.h"
 #include "connectors/delta/protocol.h"
+#include "connectors/delta/write/features.h"
 
 static bool takes_name(const char *name, bool is_nested) {
     (void)is_nested;
@@ -91,6 +92,20 @@ static const struct type *without_refused(const struct drift *drift, const struc
     return count ? type_struct(drift->arena, fields, count) : held;
 }
 
+/* A column that was inferred from some records is null in those that lack it, and these must be filled as before. */
+static struct delta_names optional_columns(const struct lake_schema *table, const struct type *stream,
+                                           struct arena *arena) {
+    struct delta_names names = {0};
+    for (const struct lake_supplied *supplied = table->rules.supplied;
+         supplied < table->rules.supplied + table->rules.supplied_count; supplied++) {
+        const char *name = table->type->fields[supplied->column].name;
+        int place = type_find_field(stream, name);
+        if (place >= 0 && stream->fields[place].type->inferred && !supplied->refuses_values)
+            delta_names_add(&names, name, arena);
+    }
+    return names;
+}
+
 const struct fit *delta_resolve_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
                                       struct delta_requirements *required, struct arena *arena) {
     struct delta_definition table;
@@ -113,6 +128,7 @@ const struct fit *delta_resolve_drift(const struct delta_stream *stream, const s
     const struct type *stored = exists ? delta_widened(&widening, table.schema->type, incoming, arena) : NULL;
     required->columns.type =
         without_refused(&drift, incoming, merge_target_columns(arena, &drift.rules, &stream->shape, stored));
+    required->optional_columns = optional_columns(table.schema, incoming, arena);
     return fit_new(arena,
                    &(struct fit_rules){stream->rescuer, incoming, required->columns.type, drift.rules.needs,
                                        .merges = stream->shape.key_count > 0, .advise = advise, .context = &drift});

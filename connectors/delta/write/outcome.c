@@ -18,7 +18,7 @@ struct making {
     _Atomic int64_t next_identity;
 };
 
-static const struct row_rules *bind_rules(struct making *making, const struct field *const *given, struct error *err) {
+static const struct row_rules *bind_rules(struct making *making, const struct given_column *given, struct error *err) {
     const struct batch_outcome *outcome = making->outcome;
     const struct row_rules *rules = row_rules_bind(making->table, given, outcome->zone, outcome->arena, err);
     making->draws = rules ? row_rules_draws(rules) : NULL;
@@ -34,7 +34,9 @@ static bool make_merge(struct making *making, struct error *err) {
         return false;
     const struct row_rules *rules = NULL;
     if ((!making->suits || lake_has_rules(&schema->rules)) &&
-        !(rules = bind_rules(making, lake_given_columns(schema->type, staged.shape.schema, outcome->arena), err)))
+        !(rules = bind_rules(
+              making,
+              delta_given_columns(&outcome->receipt.required, schema->type, staged.shape.schema, outcome->arena), err)))
         return false;
     struct lake_reading table = {outcome->snapshot->storage, schema, NULL, outcome->zone,
                                  outcome->spool->context->stopping};
@@ -49,12 +51,12 @@ static bool make_files(struct making *making, struct error *err) {
     struct batch_outcome *outcome = making->outcome;
     const struct delta_receipt *receipt = &outcome->receipt;
     const struct type *staged = receipt->staged_schema->type;
-    const struct field **given = lake_given_columns(making->named_as_staged->type, staged, outcome->arena);
+    struct given_column *given = lake_given_columns(making->named_as_staged->type, staged, outcome->arena);
     bool *draws = ARENA_ARRAY(outcome->arena, bool, making->table->type->field_count);
     for (size_t i = 0; receipt->identities.draws && i < making->table->type->field_count; i++) {
-        draws[i] = given[i] && receipt->identities.draws[given[i] - staged->fields] &&
+        draws[i] = given[i].field && receipt->identities.draws[given[i].field - staged->fields] &&
                    lake_supplied_of(&making->table->rules, i);
-        if (draws[i]) given[i] = NULL;
+        given[i].null_is_missing = draws[i];
     }
     if (making->suits && (!receipt->identities.draws || making->next_identity <= receipt->identities.first)) {
         making->draws = receipt->identities.draws ? draws : NULL;

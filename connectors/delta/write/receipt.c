@@ -2,11 +2,13 @@
 
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/action_text.h"
+#include "connectors/delta/write/features.h"
 
 #include <strings.h>
 
 /* Before the key of each of the sink's `table_properties`. */
 #define OWN_PROPERTY "property."
+#define OPTIONAL_COLUMN "optional."
 
 static const char *const mode_names[] = {"append", "complete", "merge"};
 
@@ -33,6 +35,9 @@ static void put_requirements(struct settings *settings, const struct delta_requi
     put_flag(settings, "widens", required->columns.widens);
     put_flag(settings, "change_feed", required->change_feed);
     put_number(settings, "known_id", required->columns.known_id);
+    for (size_t i = 0; i < required->optional_columns.count; i++)
+        put_flag(settings, arena_printf(settings->arena, OPTIONAL_COLUMN "%s", required->optional_columns.items[i]),
+                 true);
     put(settings, "cluster_by", required->cluster_by);
     if (required->deletion_vectors != WISH_AS_TABLE)
         put_flag(settings, "deletion_vectors", required->deletion_vectors == WISH_ON);
@@ -79,8 +84,11 @@ void delta_receipt_write(const struct delta_receipt *receipt, const struct delta
 static struct delta_requirements read_requirements(const struct delta_metadata *header, const struct type *columns,
                                                    struct arena *arena) {
     struct settings own = {arena};
+    struct delta_names optional = {0};
     for (size_t i = 0; i < header->configuration.count; i++) {
         struct string_pair setting = header->configuration.items[i];
+        if (text_starts_with(setting.key, OPTIONAL_COLUMN))
+            delta_names_add(&optional, setting.key + strlen(OPTIONAL_COLUMN), arena);
         if (text_starts_with(setting.key, OWN_PROPERTY)) put(&own, setting.key + strlen(OWN_PROPERTY), setting.value);
     }
     bool names_vectors = string_map_get(header->configuration, "deletion_vectors");
@@ -89,6 +97,7 @@ static struct delta_requirements read_requirements(const struct delta_metadata *
                     delta_property_flag(header, "widens", false), delta_property_number(header, "known_id", 0)},
         .partition_columns = header->partition_columns,
         .cluster_by = string_map_get(header->configuration, "cluster_by"),
+        .optional_columns = optional,
         .properties = {own.items, own.count},
         .deletion_vectors = !names_vectors                                           ? WISH_AS_TABLE
                             : delta_property_flag(header, "deletion_vectors", false) ? WISH_ON

@@ -11,12 +11,30 @@ struct copy {
     uint64_t slots_before;
 };
 
+/* Values that the rows brought stay. */
+static void forget_identities(const struct restaging *restaging, struct batch *rows, struct arena *arena) {
+    const struct staged_identities *drawn = &restaging->receipt->identities;
+    const bool *draws = drawn->draws ? row_rules_draws(restaging->rules) : NULL;
+    for (size_t i = 0; draws && i < rows->schema->field_count; i++) {
+        if (!draws[i]) continue;
+        const struct lake_supplied *identity = lake_supplied_of(&restaging->table->rules, i);
+        const struct column *staged = rows->columns[i];
+        rows->columns[i] = column_new(arena, staged->type, rows->size);
+        FOR_EACH_ROW (row, rows->selection) {
+            int128_t distance = (int128_t)staged->i64[row] - identity->start, number = distance / identity->step;
+            if (distance % identity->step || number < drawn->first || number >= drawn->next)
+                column_copy_value(arena, rows->columns[i], row, staged, row);
+        }
+    }
+}
+
 static bool copy_rows(void *context, const struct batch *staged, int64_t first_row, struct arena *arena,
                       struct error *err) {
     (void)first_row;
     struct copy *copy = context;
     const struct restaging *restaging = copy->restaging;
     struct batch *rows = lake_conform(arena, staged, restaging->named_as_staged->type);
+    forget_identities(restaging, rows, arena);
     struct eval eval = {.arena = arena, .batch = rows, .clock_us = copy->clock_us};
     row_rules_apply(restaging->rules, ROWS_INSERTED, &eval, rows, restaging->next_identity);
     FOR_EACH_ROW (row, staged->selection) {

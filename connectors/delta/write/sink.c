@@ -223,6 +223,7 @@ static bool sink_stage(struct sink *base, struct buffer *out, struct error *err)
             (struct staged_identities){row_rules_draws(sink->target->rules), sink->first_identity, sink->next_identity};
     receipt.required.columns.type = definition->schema->type;
     receipt.required.columns.is_written = true;
+    receipt.required.optional_columns = sink->target->optional_columns;
     receipt.required.partition_columns = definition->metadata.partition_columns;
     struct buffer changes = {.arena = arena};
     bool staged = sink->rows.merge

@@ -31,6 +31,7 @@ bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows
     struct arena *arena = target->arena;
     struct delta_requirements required = rows->required;
     target->fit = delta_resolve_drift(&rows->stream, snapshot, &required, arena);
+    target->optional_columns = required.optional_columns;
     if (rows->merge) target->merge = merge_as(arena, rows->merge, required.columns.type);
     if (!delta_define(snapshot, &required, arena, &target->definition, err)) return false;
     const struct lake_schema *schema = target->definition.schema;
@@ -40,8 +41,8 @@ bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows
     if (snapshot->version < 0 &&
         !delta_check_properties(&target->definition.metadata, known_columns(rows, schema->type, arena), err))
         return false;
-    target->rules =
-        row_rules_bind(schema, lake_given_columns(schema->type, required.columns.type, arena), rows->zone, arena, err);
+    target->rules = row_rules_bind(schema, delta_given_columns(&required, schema->type, required.columns.type, arena),
+                                   rows->zone, arena, err);
     target->layout = target->rules ? lake_layout_new(schema, false, arena, err) : NULL;
     return target->layout != NULL;
 }

@@ -18,8 +18,9 @@ struct delta_target {
     struct delta_definition definition; /* Of the table once it has taken the sink's rows. */
     const struct lake_layout *layout;
     const struct row_rules *rules;
-    const struct fit *fit;     /* NULL unless the stream has drifted from the table. */
-    const struct merge *merge; /* The sink's, of fitted changes. */
+    struct delta_names optional_columns; /* For the receipt. */
+    const struct fit *fit;               /* NULL unless the stream has drifted from the table. */
+    const struct merge *merge;           /* The sink's, of fitted changes. */
 };
 
 /* Fills the rest of a target in its arena, or says why the table refuses the sink's rows. */
