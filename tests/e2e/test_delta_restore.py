@@ -161,3 +161,13 @@ def test_describe(ws):
     text = ws.weir("delta", "describe", "out").stdout
     assert "weir can write  no: the table needs the feature 'novel'" in text
     assert "  id bigint -- two\\nlines " in text and "\x1b" not in text and "  small: id < 10\n" in text
+
+
+def test_a_row_that_a_restore_brings_back_takes_changes_again(ws):
+    merge = {"key": "id", "sequence_by": "n", "delete_when": "op = 'd'", "except": "op"}
+    ws.pipeline(delta_pipeline("id BIGINT, n BIGINT, op STRING", merge=merge))
+    add_batch(ws, [{"id": 1, "n": 1, "op": "u"}, {"id": 2, "n": 1, "op": "u"}, {"id": 3, "n": 5, "op": "d"}])
+    add_batch(ws, [{"id": 1, "n": 900, "op": "d"}, {"id": 2, "n": 900, "op": "d"}])
+    ws.weir("delta", "restore", "out", "--to", "0")
+    add_batch(ws, [{"id": 1, "n": 2, "op": "u"}, {"id": 2, "n": 2, "op": "d"}, {"id": 3, "n": 2, "op": "u"}])
+    assert table_rows(ws / "out") == [{"id": 1, "n": 2}]

@@ -114,6 +114,7 @@ struct lake_merge *lake_merge_run(const struct lake_reading *table, int64_t vers
     /* The feed has no order within a commit, so a key may change only once. */
     bool is_too_large = false;
     changes.is_too_large = &is_too_large;
+    changes.may_undelete = true;
     changes.round_bytes = ROUND_BYTES;
     changes.table_columns = table->schema->type->field_count;
     if (!lake_edit_start(&merge->edit, table, version, has_feed, context->pool, arena, err) ||

@@ -16,6 +16,8 @@ struct round_job round_job_start(struct merge_table *table, const struct merge_r
                             .is_interim = table->round_count > 1 && table->has_partial_changes,
                             .least_key = INT64_MAX,
                             .greatest_key = INT64_MIN};
+    if (round->was_deleted)
+        FOR_EACH_ROW (row, job.changes->selection) job.matched[row] = round->was_deleted[row];
     const struct column *key = job.changes->columns[table->shape.key[0]];
     if (key->type->layout != LAYOUT_I64) return job;
     FOR_EACH_ROW (row, job.changes->selection) {

@@ -18,7 +18,7 @@ struct round_job {
     const struct merge_round *round;
     const struct batch *changes; /* Conformed to the table. */
     struct arena *arena;
-    atomic_bool *matched;  /* For each change: a row has its key. */
+    atomic_bool *matched;  /* For each change: a row has its key, or a newer change has deleted that. */
     const char **refusals; /* Likewise: NULL, or why the table does not take it. */
     bool has_refusal;
     pthread_mutex_t refusing; /* For those two, and the arena, while tasks run. */

@@ -99,7 +99,7 @@ uint32_t *merge_find(const struct merge_round *round, struct arena *arena, struc
     FOR_EACH_ROW (row, likely) __builtin_prefetch(&round->set->table[hashes[row] & (round->set->table_size - 1)]);
     FOR_EACH_ROW (row, likely) {
         uint32_t slot = *table_cell(round->set, keys[row], hashes[row]);
-        if (slot != NO_ROW && !round->set->stale[slot]) slots[row] = slot;
+        if (slot != NO_ROW && (round->was_deleted || !round->set->stale[slot])) slots[row] = slot;
     }
     return slots;
 }

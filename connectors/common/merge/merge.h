@@ -6,7 +6,7 @@
  *   - A change that is no delete, and whose key no row has, is inserted.
  *   - A partial change leaves some columns as they were. It comes with the `earlier` changes that have values for them.
  *
- * Deleted keys are remembered in the checkpoint, and changes that lose against them never reach the target.
+ * Deleted keys are remembered in the checkpoint, and changes that lose against them insert nothing.
  */
 #pragma once
 
@@ -99,6 +99,9 @@ struct merge_round {
     const uint32_t *earlier;
     atomic_bool *had_no_value; /* For merge_note_insert. */
 
+    /* NULL, or for each selected slot: it loses against a remembered delete, so it must not be inserted. */
+    const bool *was_deleted;
+
     size_t bucket; /* Of the reading's `split`. */
 };
 
@@ -122,7 +125,9 @@ struct merge_reading {
     size_t round_bytes; /* The most that a round's changes may hold, however high memory_limit is. */
     const struct time_zone *zone;
     const struct merge_filter *filter; /* Or NULL. */
-    size_t table_columns;              /* Optional: how many the target makes of each change. */
+    /* The table may have got a deleted row back, by a restore. So changes that lose against a delete come too. */
+    bool may_undelete;
+    size_t table_columns; /* Optional: how many the target makes of each change. */
 
     /*
      * Usually a new round starts whenever one is full, and a key may come again in it. A target that must get each key

@@ -74,15 +74,25 @@ static bool apply_set(struct reduction *reduction, struct error *err) {
     struct str *entries = ARENA_ARRAY(arena, struct str, set->count);
     if (!history_find_stale(reduction->history, arena, rows, keys, earlier, set->stale, entries, err)) return false;
     uint32_t *fresh = ARENA_ARRAY(arena, uint32_t, set->count), count = 0;
+    /* Without a sequence in the table, the history has those of all keys, and not only of deleted ones. */
+    bool passes_stale = reduction->reading->may_undelete && reduction->staged.shape.sequence_count;
     for (uint32_t i = 0; i < set->count; i++)
-        if (!set->stale[i]) fresh[count++] = i;
+        if (passes_stale || !set->stale[i]) fresh[count++] = i;
     rows->selection = (struct selection){fresh, count};
     rows->schema = reduction->staged.shape.schema;
     if (earlier) unchanged_resolve(arena, &reduction->staged.shape, rows, earlier, unchanged);
 
-    struct merge_round round = {
-        reduction->staged.shape, rows, deletes, numbers, provenance, set, unchanged, earlier, reduction->had_no_value,
-        reduction->bucket};
+    struct merge_round round = {reduction->staged.shape,
+                                rows,
+                                deletes,
+                                numbers,
+                                provenance,
+                                set,
+                                unchanged,
+                                earlier,
+                                reduction->had_no_value,
+                                passes_stale ? set->stale : NULL,
+                                reduction->bucket};
     if (count && !reduction->visit(reduction->visit_context, &round, err)) return false;
     for (uint32_t i = 0; i < set->count; i++)
         if (entries[i].length && set->outcomes[i] == NOT_REFUSED &&
