@@ -3,6 +3,7 @@
 #include "connectors/common/lake/row_rules.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/features.h"
+#include "core/data/inferred_column.h"
 
 static bool takes_name(const char *name, bool is_nested) {
     (void)is_nested;
@@ -100,8 +101,8 @@ static struct delta_names optional_columns(const struct lake_schema *table, cons
          supplied < table->rules.supplied + table->rules.supplied_count; supplied++) {
         const char *name = table->type->fields[supplied->column].name;
         int place = type_find_field(stream, name);
-        if (place >= 0 && stream->fields[place].type->inferred && !supplied->refuses_values)
-            delta_names_add(&names, name, arena);
+        const struct inferred_column *inferred = place < 0 ? NULL : stream->fields[place].type->inferred;
+        if (inferred && !inferred->is_stated && !supplied->refuses_values) delta_names_add(&names, name, arena);
     }
     return names;
 }
@@ -132,4 +133,28 @@ const struct fit *delta_resolve_drift(const struct delta_stream *stream, const s
     return fit_new(arena,
                    &(struct fit_rules){stream->rescuer, incoming, required->columns.type, drift.rules.needs,
                                        .merges = stream->shape.key_count > 0, .advise = advise, .context = &drift});
+}
+
+/* Its names in the source's records, as far as they can be told. */
+static void find_source_path(const struct field *field, struct guarded_value *value, struct arena *arena) {
+    const struct inferred_column *inferred = field->type->inferred;
+    const char *rest = inferred ? inferred->path : "", *last = inferred ? inferred->name : field->name, **names = NULL;
+    for (size_t length; strlen(rest) > strlen(last) && rest[length = strcspn(rest, ".")]; rest += length + 1)
+        ARENA_PUSH(arena, names, value->path_length, arena_strndup(arena, rest, length));
+    ARENA_PUSH(arena, names, value->path_length, last);
+    value->path = names;
+}
+
+struct edge_guard delta_guard(const struct type *stream, const struct lake_schema *table, struct arena *arena) {
+    struct edge_guard guard = {.is_at_sink = true};
+    const enum column_need *needs =
+        needs_in(table, &(struct merge_shape){stream}, &(struct delta_requirements){0}, arena);
+    for (size_t rescued = 0; rescued < stream->field_count; rescued++)
+        for (size_t i = 0; stream->fields[rescued].is_rescued_data && i < stream->field_count; i++) {
+            if (needs[i] == NEED_NOTHING) continue;
+            struct guarded_value value = {expr_of_field(arena, stream, i), USE_READ, .rescued_column = rescued};
+            find_source_path(&stream->fields[i], &value, arena);
+            ARENA_PUSH(arena, guard.values, guard.count, value);
+        }
+    return guard;
 }

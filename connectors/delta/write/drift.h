@@ -3,6 +3,7 @@
 
 #include "connectors/common/merge/fitting.h"
 #include "connectors/delta/write/definition.h"
+#include "engine/guard.h"
 
 struct delta_stream {
     struct rescuer *rescuer;  /* NULL when the schema is declared. */
@@ -16,3 +17,9 @@ struct delta_stream {
  */
 const struct fit *delta_resolve_drift(const struct delta_stream *stream, const struct delta_snapshot *snapshot,
                                       struct delta_requirements *required, struct arena *arena);
+
+/*
+ * For rows that are appended: it rejects those whose source has rescued a value that the table's partitions or rules
+ * depend on. The plan's own guard knows only what the pipeline file says.
+ */
+struct edge_guard delta_guard(const struct type *stream, const struct lake_schema *table, struct arena *arena);

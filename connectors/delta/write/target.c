@@ -41,6 +41,7 @@ bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows
     if (snapshot->version < 0 &&
         !delta_check_properties(&target->definition.metadata, known_columns(rows, schema->type, arena), err))
         return false;
+    if (!rows->merge) target->guard = delta_guard(rows->stream.shape.schema, schema, arena);
     target->rules = row_rules_bind(schema, delta_given_columns(&required, schema->type, required.columns.type, arena),
                                    rows->zone, arena, err);
     target->layout = target->rules ? lake_layout_new(schema, false, arena, err) : NULL;
@@ -49,7 +50,7 @@ bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows
 
 void *delta_target_encode_rows(const struct delta_target *target, struct piece *piece, const struct batch *batch,
                                _Atomic int64_t *next_identity) {
-    const struct batch *fitted = fit_or_reject(target->fit, piece, batch);
+    const struct batch *fitted = fit_or_reject(target->fit, piece, guard_filter(&target->guard, piece, batch));
     struct batch *rows = lake_conform(piece->arena, fitted, target->layout->type);
     struct eval eval = op_eval(piece, rows);
     row_rules_apply(target->rules, ROWS_APPENDED, &eval, rows, next_identity);

@@ -17,6 +17,7 @@ struct delta_target {
     struct arena *arena;
     struct delta_definition definition; /* Of the table once it has taken the sink's rows. */
     const struct lake_layout *layout;
+    struct edge_guard guard;
     const struct row_rules *rules;
     struct delta_names optional_columns; /* For the receipt. */
     const struct fit *fit;               /* NULL unless the stream has drifted from the table. */
