@@ -110,6 +110,7 @@ def test_properties_are_stored_as_every_reader_takes_them_and_only_at_creation(w
             {"table_properties": MAPPED | {"delta.compatibility.symlinkFormatManifest.enabled": True}},
             "symlinkFormatManifest",
         ),
+        ({"table_properties": {"delta.constraints.a": "rand() > 0.5"}}, "cannot compute it: it is random"),
         ({"cluster_by": "flag"}, "Delta skips no file by a BOOLEAN"),
         ({"cluster_by": "id", "partition_by": "flag"}, "either clustered or partitioned"),
         ({"cluster_by": "id", "table_properties": {"delta.dataSkippingStatsColumns": "flag"}}, "keeps no statistics"),
@@ -215,7 +216,7 @@ def test_a_table_with_type_widening_takes_wider_types_and_records_them(ws, merge
     add_batch(ws, [{"id": 1, "m": {"k": [0.5]}, "n": 0}])
     wider = "id BIGINT, m MAP<STRING, ARRAY<DOUBLE>>, n INT"
     ws.pipeline(delta_pipeline(wider, **merge))
-    assert "With `merge_schema: true`" in ws.check(status=78).log
+    assert "to take the wider type, set `merge_schema: true`" in ws.check(status=78).log
     ws.pipeline(delta_pipeline(wider.replace("n INT", "n BIGINT"), merge_schema=True, **merge))
     assert "column 'n' is INT in the table and BIGINT in the rows" in ws.check(status=78).log
     ws.pipeline(delta_pipeline(wider, merge_schema=True, **merge))
@@ -247,3 +248,8 @@ def test_a_staged_batch_takes_the_type_that_the_table_was_widened_to(ws):
     alter(ws, lambda columns: columns[1].update(type="timestamp_ntz"))
     ws.run()
     assert [row["day"][:16] for row in read_by_weir(ws)] == ["2026-03-01T00:00", "2026-03-02T00:00"]
+
+
+def test_a_constraint_on_a_column_without_a_type_asks_for_a_hint(ws):
+    ws.pipeline(delta_pipeline(None, table_properties={"delta.constraints.a": "q IS NULL OR q > 0"}))
+    assert "reads column 'q', which has had no value yet" in add_batch(ws, [{"id": 1, "q": None}], status=1).log

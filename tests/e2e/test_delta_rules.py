@@ -83,10 +83,7 @@ def test_a_row_that_breaks_a_constraint_or_an_invariant_is_rejected(ws, merge):
 def test_a_rule_that_weir_cannot_compute_stops_the_sink_by_name(ws):
     create(ws, odd="no_such_function(id) > 0")
     ws.pipeline(delta_pipeline())
-    assert (
-        "'odd' (no_such_function(id) > 0) or write to another table, since weir cannot compute it: unknown function"
-        in ws.check(status=78).log
-    )
+    assert "'odd' (no_such_function(id) > 0), since weir cannot compute it: unknown function" in ws.check(status=78).log
 
 
 @MODES

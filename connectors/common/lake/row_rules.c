@@ -71,11 +71,14 @@ static bool add_rule(const struct binder *binder, struct rule rule) {
                                       : expr_bind_condition(scope, ast, "a constraint", binder->err);
         if (rule.expr && rule.supplies)
             rule.expr = expr_cast(scope, rule.expr, scope->schema->fields[rule.supplies->column].type, binder->err);
-        if (!rule.expr) {
+        bool is_default = rule.supplies && rule.supplies->kind == LAKE_DEFAULT;
+        bool is_random = rule.expr && !is_default && !expr_is_deterministic(rule.expr);
+        if (is_random) error_set(binder->err, ERR_FATAL, "it is random");
+        if (!rule.expr || is_random) {
             binder->err->kind = ERR_FATAL;
             binder->err->pos = (struct pos){0};
-            return error_prefix(binder->err, "change %s (%s) or write to another table, since weir cannot compute it",
-                                rule.name, rule.sql);
+            return error_prefix(binder->err, "change %s (%s)%s, since weir cannot compute it", rule.name, rule.sql,
+                                is_default ? " or give the rows that column with a `set` step" : "");
         }
     }
     rule.is_decided = !rule.supplies || rule.supplies->kind == LAKE_GENERATED;

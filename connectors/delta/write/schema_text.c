@@ -195,9 +195,9 @@ static bool check_fit(const struct extension *extension, const struct type *tabl
                      "column '%s' is %s in the table and %s in the rows; write to a new table or, if that changes none "
                      "of its values, cast it to %s%s",
                      path, wanted, ddl_type_text(extension->arena, incoming), wanted,
-                     could_widen
-                         ? ". With `merge_schema: true`, a table that has delta.enableTypeWidening takes the wider type"
-                         : "");
+                     could_widen ? ". For the table to take the wider type, set `merge_schema: true` and run `weir "
+                                   "delta alter TABLE --set delta.enableTypeWidening=true`"
+                                 : "");
 }
 
 /* Readers convert the older files by this record. Returns jansson's status. */

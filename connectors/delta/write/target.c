@@ -26,6 +26,22 @@ static bool check_clustering_names(const struct delta_rows *rows, const struct t
     return error_prefix(err, "`cluster_by`");
 }
 
+/* A column that has had only nulls is left out of a new table. */
+static bool check_ruled_columns(const struct delta_rows *rows, const struct lake_schema *table, struct arena *arena,
+                                struct error *err) {
+    struct lake_schema known = *table;
+    known.type = known_columns(rows, table->type, arena);
+    bool *is_ruled = ARENA_ARRAY(arena, bool, known.type->field_count);
+    lake_mark_ruled_columns(&known, is_ruled);
+    for (size_t i = table->type->field_count; i < known.type->field_count; i++)
+        if (is_ruled[i] && type_is_unknown(known.type->fields[i].type))
+            return error_set(err, ERR_FATAL,
+                             "a constraint reads column '%s', which has had no value yet; give it a type in the "
+                             "source's `schema_hints`",
+                             known.type->fields[i].name);
+    return true;
+}
+
 bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows, const struct delta_snapshot *snapshot,
                       struct error *err) {
     struct arena *arena = target->arena;
@@ -41,6 +57,7 @@ bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows
     if (snapshot->version < 0 &&
         !delta_check_properties(&target->definition.metadata, known_columns(rows, schema->type, arena), err))
         return false;
+    if (snapshot->version < 0 && !check_ruled_columns(rows, schema, arena, err)) return false;
     if (!rows->merge) target->guard = delta_guard(rows->stream.shape.schema, schema, arena);
     target->rules = row_rules_bind(schema, delta_given_columns(&required, schema->type, required.columns.type, arena),
                                    rows->zone, arena, err);
