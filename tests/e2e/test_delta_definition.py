@@ -220,7 +220,8 @@ def test_a_table_with_type_widening_takes_wider_types_and_records_them(ws, merge
     ws.pipeline(delta_pipeline(wider.replace("n INT", "n BIGINT"), merge_schema=True, **merge))
     assert "column 'n' is INT in the table and BIGINT in the rows" in ws.check(status=78).log
     ws.pipeline(delta_pipeline(wider, merge_schema=True, **merge))
-    add_batch(ws, [{"id": 2**40, "m": {"k": [0.1]}, "n": 0}])
+    log = add_batch(ws, [{"id": 2**40, "m": {"k": [0.1]}, "n": 0}]).log
+    assert "changed its table's columns: widened 'id' to BIGINT, widened 'm.value.element' to DOUBLE" in log
     assert [row["m"]["k"] for row in read_by_weir(ws)] == [[0.5], [0.1]]
     assert [field["metadata"].get("delta.typeChanges") for field in fields(ws)] == [
         [{"fromType": "integer", "toType": "long"}],

@@ -155,9 +155,11 @@ static bool take_columns(const struct delta_requirements *required, bool is_new,
     struct delta_incoming incoming = required->columns;
     incoming.may_add |= is_new;
     int64_t last_id = delta_last_field_id(metadata, before);
+    struct buffer summary = {.arena = arena};
     struct schema_change change = {
         metadata->schema, incoming.is_written ? delta_named_as_staged(before, incoming.type, arena) : before,
-        delta_widening_of(&definition->protocol, metadata, before, incoming.may_add, incoming.widens, arena), last_id};
+        delta_widening_of(&definition->protocol, metadata, before, incoming.may_add, incoming.widens, arena), &summary,
+        last_id};
     if (is_new) incoming.known_id = 0;
     if (!delta_schema_extend(&change, &incoming, arena, err) || !check_local_times(definition, incoming.type, err))
         return false;
@@ -165,6 +167,7 @@ static bool take_columns(const struct delta_requirements *required, bool is_new,
     if (change.last_id > last_id)
         set_property(definition, DELTA_LAST_FIELD_ID, arena_printf(arena, "%" PRId64, change.last_id), arena);
     if (is_new) metadata->partition_columns = required->partition_columns;
+    if (!is_new) definition->column_changes = buffer_text(&summary);
     metadata->schema = change.text;
     definition->metadata_is_new = true;
     definition->schema = delta_schema_parse(&definition->protocol, metadata, arena, err);

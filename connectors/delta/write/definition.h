@@ -25,7 +25,8 @@ struct delta_definition {
     struct delta_metadata metadata;
     const struct lake_schema *schema;
     bool protocol_is_new, metadata_is_new; /* The next commit has to carry it. */
-    const char *new_clustering;            /* Likewise: the domain's configuration, or NULL. */
+    const char *column_changes;            /* To a table that exists, in words; or NULL. */
+    const char *new_clustering;            /* The domain's configuration, if the next commit has to carry it. */
 };
 
 /* In `arena`, with no view of the snapshot, which may have no table. False, with an ERR_FATAL, if the table refuses. */

@@ -191,9 +191,13 @@ static bool commit(struct pending_batch *batch, struct arena *arena, bool *won, 
         publisher->found_is_current = false; /* The snapshot may have moved to the commit. */
         return false;
     }
-    if (*won) publisher->found = batch->outcome.marker;
-    if (*won) commit_watch_add(&publisher->watch, publisher->snapshot, batch->outcome.marker.batch_id);
-    if (*won && replaces) remember_contents(publisher, outcome_files(outcome));
+    if (!*won) return true;
+    publisher->found = batch->outcome.marker;
+    commit_watch_add(&publisher->watch, publisher->snapshot, batch->outcome.marker.batch_id);
+    if (outcome->definition.column_changes)
+        report(publisher->context->reporter, REPORT_INFO, "sink '%s' changed its table's columns: %s",
+               publisher->context->id, outcome->definition.column_changes);
+    if (replaces) remember_contents(publisher, outcome_files(outcome));
     return true;
 }
 

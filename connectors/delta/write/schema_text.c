@@ -8,6 +8,7 @@
 
 #include <jansson.h>
 
+#define MOST_SUMMARY_BYTES 400
 /* Spark refuses these in a table without column mapping. */
 #define BARRED_IN_NAMES " ,;{}()\n\t="
 
@@ -129,7 +130,13 @@ static const char *path_to(const struct extension *extension, const char *path, 
  * `status` is from the jansson call that made the change. Spark takes the fields of a user-defined type from its class,
  * so it would not see a change to them, and would drop the new values when it rewrote a file.
  */
-static bool note_change(struct extension *extension, int status, const char *path) {
+static bool note_change(struct extension *extension, int status, const char *path, const struct type *widened) {
+    struct buffer *summary = extension->change->summary;
+    if (summary->length < MOST_SUMMARY_BYTES) {
+        buffer_printf(summary, "%s%s '%s'%s%s", summary->length ? ", " : "", widened ? "widened" : "added", path,
+                      widened ? " to " : "", widened ? ddl_type_text(extension->arena, widened) : "");
+        if (summary->length >= MOST_SUMMARY_BYTES) buffer_append_text(summary, ", and perhaps more");
+    }
     extension->has_changed = true;
     if (extension->user_type)
         return error_set(extension->err, ERR_FATAL,
@@ -159,7 +166,7 @@ static bool add_field(struct extension *extension, json_t *list, const struct fi
         extension->err->kind = ERR_FATAL;
         return false;
     }
-    return note_change(extension, json_array_append_new(list, field_json(field, extension->naming)), path);
+    return note_change(extension, json_array_append_new(list, field_json(field, extension->naming)), path, NULL);
 }
 
 static bool extend_struct(struct extension *extension, json_t *json, const struct type *table,
@@ -217,7 +224,7 @@ static bool widen(struct extension *extension, struct json_place place, const st
     int status = json_object_set_new(place.parent, place.key, type_json(to, extension->naming));
     if (!status && extension->change->widening.is_enabled && from->id != TYPE_VOID && delta_type_widens(from, to))
         status = record_type_change(extension, place, from, to);
-    return note_change(extension, status, path);
+    return note_change(extension, status, path, to);
 }
 
 /* `table` and `incoming` are one column, field, element, key or value. */

@@ -25,7 +25,8 @@ struct schema_change {
     const char *text;                 /* The table's schema JSON. */
     const struct lake_schema *schema; /* Parsed from it. */
     struct delta_widening widening;
-    int64_t last_id; /* With column mapping, the highest id that a field has ever had. */
+    struct buffer *summary; /* Gets what has changed, in words: "added 'a', widened 'b' to BIGINT". */
+    int64_t last_id;        /* With column mapping, the highest id that a field has ever had. */
 };
 
 /*
