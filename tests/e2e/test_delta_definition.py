@@ -254,3 +254,9 @@ def test_a_staged_batch_takes_the_type_that_the_table_was_widened_to(ws):
 def test_a_constraint_on_a_column_without_a_type_asks_for_a_hint(ws):
     ws.pipeline(delta_pipeline(None, table_properties={"delta.constraints.a": "q IS NULL OR q > 0"}))
     assert "reads column 'q', which has had no value yet" in add_batch(ws, [{"id": 1, "q": None}], status=1).log
+
+
+def test_a_table_that_is_made_without_auto_vacuum_tells_other_sinks_so(ws):
+    ws.pipeline(delta_pipeline(auto_vacuum=False))
+    add_batch(ws, [{"id": 1}])
+    assert latest(ws / "out", "metaData")["configuration"] == {"weir.autoVacuum": "false"}

@@ -123,6 +123,9 @@ bool delta_requirements_bind(struct delta_requirements *required, const struct c
         .deletion_vectors = wish_of(binding, "deletion_vectors", options->deletion_vectors),
         .change_feed = options->change_feed,
         .removes_rows = options->merge || binding->mode == MODE_COMPLETE};
+    /* Another sink of the table must not undo this one's choice. */
+    if (wish_of(binding, "auto_vacuum", options->auto_vacuum) == WISH_OFF)
+        delta_property_set(&required->properties, DELTA_AUTO_VACUUM, "false", binding->arena);
     bool valid = bind_partitions(required, binding);
     valid &= bind_clustering(required, binding);
     for (size_t i = 0; options->table_properties && i < options->table_properties->count; i++)
