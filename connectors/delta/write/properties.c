@@ -3,6 +3,7 @@
 #include "connectors/common/lake/columns.h"
 #include "connectors/delta/protocol.h"
 #include "connectors/delta/write/log_cleaning.h"
+#include "connectors/delta/write/upkeep.h"
 #include "core/text/number_text.h"
 #include "core/text/suggest.h"
 #include "core/text/utf8.h"
@@ -26,9 +27,12 @@ static const struct property {
     const char *const *choices;
     const char *feature; /* Needed by any value but the first of several choices. */
     int64_t least;
+    /* Spark's open-source Delta refuses the key, or a choice from this place on. */
+    bool is_databricks_key;
+    size_t first_databricks_choice;
 } known[] = {
     {"delta.appendOnly", FLAG, .feature = "appendOnly"},
-    {"delta.autoOptimize.autoCompact", FLAG},
+    {"delta.autoOptimize.autoCompact", CHOICES("false", "true", "auto", "legacy"), .first_databricks_choice = 2},
     {"delta.autoOptimize.optimizeWrite", FLAG},
     {"delta.checkpoint.writeStatsAsJson", FLAG},
     {"delta.checkpoint.writeStatsAsStruct", FLAG},
@@ -46,14 +50,16 @@ static const struct property {
     {"delta.enableInCommitTimestamps", FLAG, .feature = "inCommitTimestamp"},
     {DELTA_ROW_TRACKING, FLAG, .feature = "rowTracking"},
     {"delta.enableTypeWidening", FLAG, .feature = "typeWidening"},
-    {"delta.isolationLevel", CHOICES("Serializable", "WriteSerializable")},
+    {"delta.isolationLevel", CHOICES("Serializable", "WriteSerializable"), .first_databricks_choice = 1},
     {"delta.logRetentionDuration", DURATION},
-    {"delta.parquet.compression.codec", CHOICES("snappy", "zstd", "gzip", "lz4_raw", "uncompressed", "none")},
+    {"delta.parquet.compression.codec", CHOICES("snappy", "zstd", "gzip", "lz4_raw", "uncompressed", "none"),
+     .is_databricks_key = true},
     {"delta.randomizeFilePrefixes", FLAG},
     {"delta.randomPrefixLength", NUMBER, .least = 1},
     {"delta.setTransactionRetentionDuration", DURATION},
-    {"delta.targetFileSize", TEXT},
-    {"delta.tuneFileSizesForRewrites", FLAG},
+    {"delta.targetFileSize", TEXT, .is_databricks_key = true},
+    {"delta.tuneFileSizesForRewrites", FLAG, .is_databricks_key = true},
+    {DELTA_AUTO_VACUUM, FLAG},
     FEATURE("allowColumnDefaults"),
     FEATURE("appendOnly"),
     FEATURE("changeDataFeed"),
@@ -127,17 +133,46 @@ static bool refuse_unknown(const char *key, struct error *err) {
                      suggestion.best ? suggestion_hint(&suggestion) : "; leave it out, or create the table in Spark");
 }
 
+static bool normalize_key(const char **key, struct arena *arena, struct error *err) {
+    if (starts_with(*key, DELTA_CONSTRAINT_PREFIX)) {
+        char *lower = arena_strdup(arena, *key);
+        for (char *at = lower; *at; at++) *at = (char)tolower((unsigned char)*at); /* Spark drops one by that name. */
+        *key = lower;
+        return true;
+    }
+    const struct property *found = find(*key);
+    if (found) *key = found->key;
+    if (found || starts_with(*key, "delta.")) return found || refuse_unknown(*key, err);
+    const char *prefixed = arena_printf(arena, "delta.%s", *key);
+    found = find(prefixed);
+    if (!found && !starts_with(prefixed, DELTA_CONSTRAINT_PREFIX)) return true;
+    return error_set(err, ERR_CONFIG, "the table property '%s' would have no effect; its name is '%s'", *key,
+                     found ? found->key : prefixed);
+}
+
+bool delta_property_find(const struct delta_metadata *metadata, const char **key, struct arena *arena,
+                         struct error *err) {
+    bool is_there = string_map_get(metadata->configuration, *key);
+    if (is_there && starts_with(*key, "delta.") && !starts_with(*key, DELTA_CONSTRAINT_PREFIX) && !find(*key))
+        return error_set(err, ERR_CONFIG, "weir does not know what depends on the table property '%s', so it stays",
+                         *key);
+    return is_there || normalize_key(key, arena, err);
+}
+
+bool delta_property_needs_databricks(struct string_pair property) {
+    const struct property *found = find(property.key);
+    if (!found || !found->first_databricks_choice) return found && found->is_databricks_key;
+    for (size_t i = 0; i < found->first_databricks_choice; i++)
+        if (strcmp(found->choices[i], property.value) == 0) return false;
+    return true;
+}
+
 bool delta_property_normalize(struct string_pair *property, struct arena *arena, struct error *err) {
     if (!utf8_is_valid(str_of(property->key)) || !utf8_is_valid(str_of(property->value)))
         return error_set(err, ERR_CONFIG, "a table property must be valid UTF-8");
-    if (starts_with(property->key, DELTA_CONSTRAINT_PREFIX)) {
-        char *key = arena_strdup(arena, property->key);
-        for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at); /* Spark drops one by that name. */
-        property->key = key;
-        return true;
-    }
+    if (!normalize_key(&property->key, arena, err)) return false;
     const struct property *found = find(property->key);
-    if (!found) return !starts_with(property->key, "delta.") || refuse_unknown(property->key, err);
+    if (!found) return true;
     struct buffer wanted = {.arena = arena};
     const char *value = normal_value(found, property->value, &wanted);
     if (!value)
@@ -146,16 +181,27 @@ bool delta_property_normalize(struct string_pair *property, struct arena *arena,
     return true;
 }
 
+static bool check_stats_columns(const struct delta_metadata *metadata, const struct type *table, const char *names,
+                                struct arena *arena, struct error *err) {
+    struct lake_columns columns = {0};
+    if (!lake_columns_parse(table, names, arena, &columns, err)) return false;
+    for (size_t i = 0; i < columns.count; i++)
+        if (delta_names_have(metadata->partition_columns, table->fields[columns.items[i].places[0]].name))
+            return error_set(err, ERR_FATAL, "'%s' is a partition column, which Spark refuses here; leave it out",
+                             columns.items[i].name);
+    return true;
+}
+
 bool delta_check_properties(const struct delta_metadata *metadata, const struct type *columns, struct error *err) {
     int64_t log_ms = delta_log_retention_ms(metadata), files_ms = delta_retention_ms(metadata);
     if (log_ms < files_ms)
         return error_set(err, ERR_FATAL,
                          "delta.logRetentionDuration (%s) is shorter than delta.deletedFileRetentionDuration (%s), "
-                         "which Spark refuses; change one of them in `table_properties`",
+                         "which Spark refuses; lengthen the first, or shorten the second",
                          duration_text(log_ms * US_PER_MS).text, duration_text(files_ms * US_PER_MS).text);
     AUTO_ARENA struct arena *arena = arena_new();
     const char *chosen = string_map_get(metadata->configuration, "delta.dataSkippingStatsColumns");
-    if (!chosen || !*chosen || lake_columns_parse(columns, chosen, arena, &(struct lake_columns){0}, err)) return true;
+    if (!chosen || !*chosen || check_stats_columns(metadata, columns, chosen, arena, err)) return true;
     err->kind = ERR_FATAL;
     err->pos = (struct pos){0};
     return error_prefix(err, "delta.dataSkippingStatsColumns");
