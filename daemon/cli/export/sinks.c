@@ -151,8 +151,8 @@ static void add_keyword(struct job *job, struct text_list *arguments, const char
     if (value) words_add(job, arguments, arena_printf(job->arena, "%s=%s", name, value));
 }
 
-/* As a dict, or NULL without any. The pipeline is bound, so they are valid. */
-static const char *table_properties(struct sink_writing *sink) {
+/* The pipeline is bound, so they are valid. */
+static struct string_map table_properties(struct sink_writing *sink) {
     struct job *job = sink->job;
     const struct node *own = node_get(sink->node, "table_properties");
     struct string_map properties = {0};
@@ -166,17 +166,32 @@ static const char *table_properties(struct sink_writing *sink) {
         delta_property_set(&properties, DELTA_CHANGE_FEED, "true", job->arena);
     if (option_flag(job, sink->options, "deletion_vectors"))
         delta_property_set(&properties, DELTA_DELETION_VECTORS, "true", job->arena);
+    return properties;
+}
+
+/* As a dict, or NULL without any. Comments say where the job differs. */
+static const char *write_properties(struct sink_writing *sink) {
+    struct job *job = sink->job;
+    struct string_map properties = table_properties(sink);
     struct text_list entries = {0};
+    bool has_constraint = false;
     for (size_t i = 0; i < properties.count; i++) {
-        words_add(job, &entries, properties.items[i].key);
-        words_add(job, &entries, py_string(job, properties.items[i].value));
+        struct string_pair property = properties.items[i];
+        has_constraint |= text_starts_with(property.key, DELTA_CONSTRAINT_PREFIX);
+        if (delta_property_needs_databricks(property)) {
+            py_comment(job, "Left out, since only Databricks takes it: %s = %s.", property.key, property.value);
+            continue;
+        }
+        words_add(job, &entries, property.key);
+        words_add(job, &entries, py_string(job, property.value));
     }
+    if (has_constraint) py_comment(job, "Unlike weir: a row that breaks a constraint stops the job.");
     return entries.count ? py_dict(job, entries) : NULL;
 }
 
 /* Spark's own sink makes only a plain table. */
 static bool needs_table_creation(struct sink_writing *sink) {
-    return table_properties(sink) || node_get(sink->node, "cluster_by");
+    return table_properties(sink).count || node_get(sink->node, "cluster_by");
 }
 
 static void write_table_creation(struct sink_writing *sink, const char *rows) {
@@ -190,7 +205,7 @@ static void write_table_creation(struct sink_writing *sink, const char *rows) {
     for (size_t i = 0; i < cluster_by.count; i++)
         words_add(job, &clustering, py_string(job, cluster_by.nodes[i].scalar.text));
     if (clustering.count) add_keyword(job, &arguments, "cluster_by", py_list(job, clustering));
-    add_keyword(job, &arguments, "properties", table_properties(sink));
+    add_keyword(job, &arguments, "properties", write_properties(sink));
     add_keyword(job, &arguments, "settings", sink->place.settings);
     job->helpers[HELPER_CREATE_TABLE] = true;
     py_call(job, "create_table", arguments);
