@@ -33,6 +33,9 @@ def test_a_null_keeps_its_row_and_the_feed_has_the_others(ws, properties):
     out = ws / "out"
     rows = [row(1, "a", 7), row(2, "a", None), row(3, "a", 1), row(4, "b", 8), row(5, "c", 1)]
     append(ws, rows, partition_by="p", configuration=properties | FEED)
+    before = set(out.rglob("*"))
+    assert delete(ws, "v > 0 OR p = 'c'", "--dry-run").stdout == "It would delete 4 rows.\n"
+    assert set(out.rglob("*")) == before
     assert delete(ws, "v > 5").stdout == "Deleted 2 rows, as version 1.\n"
     assert (ids(out), len(actions(out, "remove")), len(actions(out, "add"))) == ([2, 3, 5], 2, 1)
     assert marked(out) == ([1] if properties else [])

@@ -225,6 +225,24 @@ def test_a_constraint_that_comes_after_a_batch_was_staged_still_holds(ws, merge)
     assert messages(ws) == ["the CHECK constraint 'small' (id < 5) is false for this row"]
 
 
+def test_a_delete_pads_a_char_where_spark_does(ws):
+    inner = {"type": "struct", "fields": [{"name": "c", "type": "string", "nullable": True, "metadata": {}}]}
+    create(
+        ws,
+        limited("a", "string", "char(3)"),
+        limited("b", "string", "char(5)"),
+        limited("s", inner, "struct<c:char(2)>"),
+    )
+    ws.pipeline(delta_pipeline("id BIGINT, a STRING, b STRING, s STRUCT<c STRING>"))
+    add_batch(ws, [{"id": 1, "a": "x", "b": "x", "s": {"c": "x"}}])
+    # As recorded from Spark's DELETE, but for the lambda.
+    matching = ["a = b", "a IN (b)", "a = lower('X')", "a BETWEEN 'x' AND 'x'", "s.c = 'x '"]
+    matching.append("exists(array('y'), a -> a = 'y')")
+    for condition in [*matching, "s.c = 'x'", "a = s.c", "a IN (b, 'x')", "a IN ('x', NULL)"]:
+        said = ws.weir("delta", "delete", "out", "--where", condition, "--dry-run").stdout
+        assert said == ("It would delete 1 row.\n" if condition in matching else "It would delete 0 rows.\n"), condition
+
+
 @pytest.mark.parametrize("partition_by", [[], ["code"]])
 def test_a_delete_compares_a_char_however_it_is_padded(ws, partition_by):
     create(ws, limited("code", "string", "char(4)"), partition_by=partition_by)

@@ -59,7 +59,7 @@ static bool consider(void *context, const struct lake_file *file, struct error *
 }
 
 struct search {
-    struct lake_condition condition;
+    struct lake_deletion *deletion;
     struct candidate *file;
     struct row_marks *marks; /* NULL to stop at the first match. */
 };
@@ -67,12 +67,17 @@ struct search {
 static bool find_matches(void *context, const struct batch *batch, int64_t first_row, struct arena *arena,
                          struct error *err) {
     const struct search *search = context;
-    struct eval eval = {arena, batch, search->condition.clock_us, .arena_mark = arena_used(arena)};
-    struct selection matches = expr_select(search->condition.expr, &eval, batch->selection);
+    struct lake_deletion *deletion = search->deletion;
+    struct eval eval = {arena, batch, deletion->condition.clock_us, .arena_mark = arena_used(arena)};
+    struct selection matches = expr_select(deletion->condition.expr, &eval, batch->selection);
     for (uint32_t row = 0; eval.failures && row < batch->size; row++)
         if (eval.failures[row])
             return error_set(err, ERR_FATAL, "the condition fails for row %" PRId64 " of %s: %s", first_row + row + 1,
                              batch->origin->file, eval.failures[row]);
+    if (deletion->only_counts) {
+        deletion->rows += matches.count;
+        return true;
+    }
     search->file->base.rows = first_row + batch->size;
     search->file->has_match |= matches.count > 0;
     if (!search->marks) return !matches.count || error_cancelled(err);
@@ -83,14 +88,14 @@ static bool find_matches(void *context, const struct batch *batch, int64_t first
 static bool search_file(void *context, size_t index, struct lake_files *out, struct error *err) {
     (void)out;
     const struct job *job = context;
-    struct search search = {job->deletion->condition, &job->candidates[index]};
+    struct search search = {job->deletion, &job->candidates[index]};
     return lake_visit_rows(&job->reading, &search.file->base.file, find_matches, &search, err) ||
            search.file->has_match;
 }
 
 static bool mark_matches(void *context, struct losing_file *file, struct row_marks *marks, struct error *err) {
     const struct job *job = context;
-    struct search search = {job->deletion->condition, (struct candidate *)file, marks};
+    struct search search = {job->deletion, (struct candidate *)file, marks};
     if (!lake_visit_rows(&job->reading, &file->file, find_matches, &search, err)) return false;
     job->deletion->rows += marks->count;
     return true;
@@ -105,7 +110,7 @@ static bool feed_deletes(void *job, struct edit_writers writers, struct losing_f
 
 static bool delete_rows(struct job *job, struct error *err) {
     struct lake_edit *edit = &job->deletion->edit;
-    lake_edit_remove(edit, job->whole, job->whole_count);
+    if (!job->deletion->only_counts) lake_edit_remove(edit, job->whole, job->whole_count);
     if (!lake_run_tasks(edit->pool, job->count, search_file, job, NULL, err)) return false;
     const struct lake_file **files = NULL;
     size_t count = 0;
@@ -117,7 +122,7 @@ static bool delete_rows(struct job *job, struct error *err) {
 
 bool lake_delete(struct lake_deletion *deletion, const struct lake_reading *table, int64_t version, bool has_feed,
                  struct lake_condition condition, struct pool *pool, struct arena *arena, struct error *err) {
-    *deletion = (struct lake_deletion){.condition = condition};
+    *deletion = (struct lake_deletion){.condition = condition, .only_counts = deletion->only_counts};
     /* Where only whole files go, the feed's readers take their rows as the deletes. */
     has_feed &= !lake_reads_only_partitions(table->schema, condition.expr, arena);
     if (!lake_edit_start(&deletion->edit, table, version, has_feed, pool, arena, err)) return false;

@@ -8,6 +8,7 @@ struct lake_deletion {
     struct lake_edit edit;
     struct lake_condition condition;
     _Atomic int64_t rows;
+    bool only_counts; /* Set by the caller: nothing is written, and the edit stays empty. */
 };
 
 /*

@@ -88,8 +88,12 @@ static bool plan(const struct delta_snapshot *snapshot, const struct delta_delet
 static bool delete_once(struct delta_snapshot *snapshot, struct delta_deletion *request, bool *has_conflict,
                         struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct lake_deletion deletion = {0};
+    struct lake_deletion deletion = {.only_counts = request->is_dry_run};
     bool good = plan(snapshot, request, arena, &deletion, err);
+    if (request->is_dry_run) {
+        request->rows_deleted = deletion.rows;
+        return good;
+    }
     CRASH_POINT("delta_prepared");
     for (struct delta_retries retries = {snapshot->storage}; good; good = delta_back_off(&retries, err)) {
         good = catch_up(snapshot, &deletion, has_conflict, err);

@@ -9,6 +9,7 @@ struct delta_deletion {
     const char *condition; /* SQL. */
     const struct time_zone *zone;
     struct pool *pool;
+    bool is_dry_run;      /* It only counts the rows. */
     int64_t rows_deleted; /* Set by the call. */
     bool has_committed;   /* Likewise. Without a matching row it makes no commit. */
 };

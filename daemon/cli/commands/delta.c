@@ -6,11 +6,12 @@
 #include <stdlib.h>
 
 /* Each is in delta/NAME.c. */
-extern const struct delta_task delta_delete_task, delta_describe_task, delta_history_task, delta_optimize_task,
-    delta_restore_task, delta_vacuum_task;
+extern const struct delta_task delta_alter_task, delta_delete_task, delta_describe_task, delta_history_task,
+    delta_optimize_task, delta_restore_task, delta_vacuum_task;
 
-static const struct delta_task *const tasks[] = {&delta_delete_task,   &delta_describe_task, &delta_history_task,
-                                                 &delta_optimize_task, &delta_restore_task,  &delta_vacuum_task};
+static const struct delta_task *const tasks[] = {&delta_alter_task,   &delta_delete_task,   &delta_describe_task,
+                                                 &delta_history_task, &delta_optimize_task, &delta_restore_task,
+                                                 &delta_vacuum_task};
 
 /* NULL after a usage error. */
 static const struct delta_task *find_task(const struct arguments *arguments) {
@@ -19,7 +20,7 @@ static const struct delta_task *find_task(const struct arguments *arguments) {
         if (strcmp(tasks[i]->name, suggestion.wanted) == 0) return tasks[i];
         suggestion_offer(&suggestion, tasks[i]->name);
     }
-    usage_error(arguments->command, "say what to do: delete, describe, history, optimize, restore or vacuum%s",
+    usage_error(arguments->command, "say what to do: alter, delete, describe, history, optimize, restore or vacuum%s",
                 suggestion_hint(&suggestion));
     return NULL;
 }
@@ -35,6 +36,8 @@ static enum exit_status read_flags(const struct delta_task *task, struct delta_r
         if (!values[flag] && task->needs & 1U << flag)
             return usage_error(command, "%s needs --%s %s", task->name, def->name, def->value_name);
     }
+    if (task == &delta_alter_task && !values[DELTA_FLAG_SET] == !values[DELTA_FLAG_UNSET])
+        return usage_error(command, "alter needs either --set KEY=VALUE or --unset KEY");
     struct error err;
     if (values[DELTA_FLAG_RETAIN] &&
         (!duration_parse(str_of(values[DELTA_FLAG_RETAIN]), (struct pos){0}, &request->retain_us, &err) ||
@@ -80,9 +83,10 @@ static enum exit_status delta(const struct arguments *arguments) {
 
 const struct command delta_command = {
     .name = "delta",
-    .operands = "delete|describe|history|optimize|restore|vacuum TABLE",
+    .operands = "alter|delete|describe|history|optimize|restore|vacuum TABLE",
     .summary = "look after a Delta table",
-    .details = "delete removes the rows for which --where is true.\n"
+    .details = "alter sets or removes one of the table's properties.\n"
+               "delete removes the rows for which --where is true.\n"
                "describe shows the table's columns, size and features, and whether weir can write to it.\n"
                "history lists the commits, newest first.\n"
                "optimize joins small files, drops deleted rows from files, and clusters a clustered table.\n"
@@ -97,6 +101,8 @@ const struct command delta_command = {
     .example = "weir delta vacuum /var/lib/weir/tables/clicks --retain '14 days' --dry-run",
     .flags =
         {
+            [DELTA_FLAG_SET] = {"set", "KEY=VALUE", "alter: the property to set", .once = true},
+            [DELTA_FLAG_UNSET] = {"unset", "KEY", "alter: the property to remove", .once = true},
             [DELTA_FLAG_WHERE] = {"where", "EXPR", "delete: the rows to delete, as an SQL condition", .once = true},
             [DELTA_FLAG_TO] = {"to", "VERSION", "restore: the version, or the time, to go back to"},
             [DELTA_FLAG_TIME_ZONE] = {"time-zone", "ZONE", "delete, restore: of times that name none (default: UTC)"},
@@ -104,7 +110,7 @@ const struct command delta_command = {
                                       "optimize: put rows that are close in these columns together", .once = true},
             [DELTA_FLAG_RETAIN] = {"retain", "DURATION",
                                    "vacuum: keep versions this long (default: the table's, 7 days)"},
-            [DELTA_FLAG_DRY_RUN] = {"dry-run", NULL, "restore, vacuum: only say what would be done"},
+            [DELTA_FLAG_DRY_RUN] = {"dry-run", NULL, "delete, restore, vacuum: only say what would be done"},
             [DELTA_FLAG_FORCE] = {"force", NULL, "restore, vacuum: go against the table's retention"},
             [DELTA_FLAG_LIMIT] = {"limit", "N", "history: only the newest N commits"},
             [DELTA_FLAG_JSON] = {"json", NULL,

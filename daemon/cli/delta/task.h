@@ -5,6 +5,8 @@
 #include "daemon/cli/command.h"
 
 enum delta_flag {
+    DELTA_FLAG_SET,
+    DELTA_FLAG_UNSET,
     DELTA_FLAG_WHERE,
     DELTA_FLAG_TO,
     DELTA_FLAG_TIME_ZONE,
