@@ -240,6 +240,21 @@ struct sink {
 
 struct fit;
 
+/* A sink's judgement of rows, without its destination. Embed it first. */
+struct rehearsal {
+    /* Any thread, in parallel: rejects the rows that `encode` would, and returns the others. */
+    struct selection (*admit)(const struct rehearsal *self, struct piece *piece, const struct batch *batch);
+};
+
+/* Lines for `weir explain`, in `arena`. An empty label goes on from the line before. */
+struct sink_facts {
+    struct arena *arena;
+    struct sink_fact {
+        const char *label, *text;
+    } * items;
+    size_t count;
+};
+
 enum sink_capability {
     /* Each batch leaves files behind, and `publish` says how many in `cost`. */
     SINK_PACED = 1 << 0,
@@ -267,6 +282,17 @@ struct sink_type {
      * they have drifted from the table, it sets `*fit`, in `arena`.
      */
     bool (*check)(const struct sink *sink, struct arena *arena, const struct fit **fit, struct error *err);
+    /* Optional, after a `check` that has passed, and under its terms: warns of options that the table will not follow.
+     */
+    void (*warn)(const struct sink *sink, struct diagnostics *diagnostics);
+    /* Optional, under the same terms: adds what it does beside writing the rows. */
+    void (*explain)(const struct sink *sink, struct sink_facts *facts);
+    /*
+     * Optional. For `weir test` and `weir preview`, in place of `open`, and without reaching its destination: the rules
+     * of the one that its own options would create, in `arena`. NULL, with `err`, when they create none.
+     */
+    const struct rehearsal *(*rehearse)(struct sink *sink, const struct connector_context *context, struct arena *arena,
+                                        struct error *err);
     /*
      * Deletes what was staged but never committed. If the destination holds a commit marker, reads it for
      * marker_judge. `close` is called even when this fails.
@@ -315,7 +341,7 @@ struct stand_ins {
     struct source *(*bind_source)(struct stand_ins *self, const struct source_type *type,
                                   const struct connector_binding *binding);
     /* In place of a sink that has been bound. The rejects folder's binding has no `node`. */
-    struct sink *(*replace_sink)(struct stand_ins *self, const struct connector_binding *binding);
+    struct sink *(*replace_sink)(struct stand_ins *self, struct sink *real, const struct connector_binding *binding);
     /* The step or sink that had rejected `*rows` rows of this run's input, and alone gets it; NULL for all. */
     const char *(*route)(struct stand_ins *self, int64_t *rows);
 };

@@ -74,6 +74,7 @@ struct plan_details {
     struct text_list unused_columns;
     const char *mode, *delivery;
     bool merges;
+    const struct sink *sink;
 
     /* Steps. */
     struct text_list expressions;  /* As SQL. */

@@ -19,7 +19,7 @@ bool trial_is_users(const struct capture *capture) {
     return *capture->name && strcmp(capture->name, TRIAL_REJECTS) != 0;
 }
 
-static struct sink *replace_sink(struct stand_ins *self, const struct connector_binding *binding) {
+static struct sink *replace_sink(struct stand_ins *self, struct sink *real, const struct connector_binding *binding) {
     struct trial *trial = (struct trial *)self;
     const char *name = binding->node ? binding->name : "";
     struct capture *capture = trial_capture(trial, name);
@@ -28,7 +28,7 @@ static struct sink *replace_sink(struct stand_ins *self, const struct connector_
         *capture = (struct capture){arena_new(), arena_strdup(trial->arena, name), trial->most_rows};
         ARENA_PUSH(trial->arena, trial->captures, trial->capture_count, capture);
     }
-    return capture_bind(binding, capture);
+    return capture_bind(binding, real, capture);
 }
 
 bool trial_open(struct trial *trial, struct error *err) {

@@ -131,6 +131,7 @@ static void add_node(const struct plan *plan, struct arena *arena, struct op *op
         details->mode = mode_names[op->mode];
         const char *promise = sink->type->capabilities & SINK_EXACTLY_ONCE ? "exactly once" : "at least once";
         details->delivery = sink->delivery ? sink->delivery : promise;
+        details->sink = sink;
         details->merges = sink->merges;
     } else if (op->schema != op->inputs[0]->schema) {
         details->schema = op_visible_columns(op, arena);

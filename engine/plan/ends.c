@@ -177,7 +177,7 @@ static struct sink *or_stand_in(const struct planner *planner, struct sink *sink
                                 const struct connector_binding *binding) {
     struct stand_ins *stand_ins = planner->connectors->stand_ins;
     if (!sink || !stand_ins || !stand_ins->replace_sink) return sink;
-    struct sink *stand_in = stand_ins->replace_sink(stand_ins, binding);
+    struct sink *stand_in = stand_ins->replace_sink(stand_ins, sink, binding);
     stand_in->update_needs = sink->update_needs;
     stand_in->merges = sink->merges;
     stand_in->is_key = sink->is_key;

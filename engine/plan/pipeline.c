@@ -97,11 +97,13 @@ bool pipeline_check_sinks(const struct pipeline *pipeline, struct diagnostics *d
         const struct sink_op *sink_op = pipeline->plan->sink_ops[i];
         struct error err;
         const struct fit *fit = NULL;
-        if (sink_op->sink->type->check && !sink_op->sink->type->check(sink_op->sink, arena, &fit, &err))
+        if (sink_op->sink->type->check && !sink_op->sink->type->check(sink_op->sink, arena, &fit, &err)) {
             are_taken = diagnose(diagnostics, err.pos.file ? err.pos : sink_op->op.pos, "sink '%s': %s", sink_op->name,
                                  err.message);
-        else if (fit)
-            fit_warn_in_advance(fit, sink_op->op.pos, diagnostics);
+            continue;
+        }
+        if (fit) fit_warn_in_advance(fit, sink_op->op.pos, diagnostics);
+        if (sink_op->sink->type->warn) sink_op->sink->type->warn(sink_op->sink, diagnostics);
     }
     return are_taken;
 }

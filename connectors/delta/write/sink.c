@@ -8,12 +8,15 @@
  * that another writer makes in the middle of a batch, and `stage` checks the batch against the table in both cases.
  */
 #include "connectors/common/staging/spooled_sink.h"
+#include "connectors/delta/peek.h"
 #include "connectors/delta/write/as_staged.h"
 #include "connectors/delta/write/batch_tag.h"
+#include "connectors/delta/write/explanation.h"
 #include "connectors/delta/write/options.h"
-#include "connectors/delta/write/properties.h"
+#include "connectors/delta/write/preflight.h"
 #include "connectors/delta/write/publish.h"
 #include "connectors/delta/write/receipt.h"
+#include "connectors/delta/write/rehearsal.h"
 #include "connectors/delta/write/target.h"
 #include "core/base/crash_point.h"
 
@@ -21,6 +24,7 @@ extern const struct sink_type delta_sink;
 
 struct table_sink {
     struct spooled_sink spooled; /* Only a merge uses the spool. */
+    const struct node *node;
     struct storage_place place;
     enum delta_write_mode mode;
     struct delta_rows rows;
@@ -67,7 +71,8 @@ static const bool *keys_of(const struct delta_rows *rows, const struct connector
 static struct sink *sink_bind(const struct connector_binding *binding) {
     const struct delta_sink_options *options = binding->options;
     struct table_sink *sink = ARENA_NEW(binding->arena, struct table_sink);
-    *sink = (struct table_sink){.rows.zone = binding->zone, .wishes = delta_upkeep_wishes(binding)};
+    *sink =
+        (struct table_sink){.node = binding->node, .rows.zone = binding->zone, .wishes = delta_upkeep_wishes(binding)};
     struct delta_rows *rows = &sink->rows;
     if (!storage_bind(&sink->place, &options->storage, binding->arena, binding->diagnostics)) return NULL;
     if (options->merge && !(rows->merge = merge_bind(binding, options->merge))) return NULL;
@@ -87,24 +92,41 @@ static struct sink *sink_bind(const struct connector_binding *binding) {
     return check_columns(sink, binding) && valid ? &sink->spooled.base : NULL;
 }
 
-static bool fit_target(const struct table_sink *sink, const struct delta_snapshot *snapshot,
-                       struct delta_target *target, struct error *err) {
-    return delta_target_fit(target, &sink->rows, snapshot, err) || error_prefix(err, "%s", sink->place.root);
-}
-
 static bool sink_check(const struct sink *base, struct arena *arena, const struct fit **fit, struct error *err) {
     const struct table_sink *sink = (const struct table_sink *)base;
-    if (sink->place.capabilities & STORE_REMOTE) return true;
-    struct error unread; /* `open` reports it. */
-    struct storage *storage = storage_open(&sink->place, NULL, &unread);
-    if (!storage) return true;
-    struct delta_snapshot *snapshot = delta_snapshot_load(storage, DELTA_LATEST, &unread);
+    AUTO_DELTA_PEEK struct delta_peek table = delta_peek_open(&sink->place);
     struct delta_target target = {arena};
-    bool fits = !snapshot || fit_target(sink, snapshot, &target, err);
-    *fit = target.fit;
-    delta_snapshot_free(snapshot);
-    storage_close(storage);
-    return fits;
+    if (!table.snapshot || delta_target_fit(&target, &sink->rows, table.snapshot, err)) {
+        *fit = target.fit;
+        return true;
+    }
+    err->pos = delta_blame_option(&sink->rows, table.snapshot, sink->node, err);
+    return error_prefix(err, "%s", sink->place.root);
+}
+
+static void sink_warn(const struct sink *base, struct diagnostics *diagnostics) {
+    const struct table_sink *sink = (const struct table_sink *)base;
+    const struct node *properties = node_get(sink->node, "table_properties");
+    if (!properties) return;
+    AUTO_ARENA struct arena *arena = arena_new();
+    AUTO_DELTA_PEEK struct delta_peek table = delta_peek_open(&sink->place);
+    for (size_t i = 0; table.snapshot && i < properties->count; i++) {
+        const char *warning = delta_unset_property_warning(table.snapshot, properties->entries[i], arena);
+        if (warning) diagnose_warning(diagnostics, properties->entries[i].key->pos, "%s", warning);
+    }
+}
+
+static void sink_explain(const struct sink *base, struct sink_facts *facts) {
+    const struct table_sink *sink = (const struct table_sink *)base;
+    AUTO_DELTA_PEEK struct delta_peek table = delta_peek_open(&sink->place);
+    delta_explain(&sink->rows.required, sink->wishes, table.snapshot, facts);
+}
+
+static const struct rehearsal *sink_rehearse(struct sink *base, const struct connector_context *context,
+                                             struct arena *arena, struct error *err) {
+    struct table_sink *sink = (struct table_sink *)base;
+    rescuer_open(sink->spooled.rescuer, context);
+    return delta_rehearse(&sink->rows, arena, err);
 }
 
 static void target_free(struct delta_target *target) {
@@ -115,23 +137,20 @@ static void target_free(struct delta_target *target) {
 static bool refit(struct table_sink *sink, struct error *err) {
     struct arena *arena = arena_new();
     struct delta_target *target = arena_copy(arena, &(struct delta_target){arena}, sizeof *target);
-    bool fits = fit_target(sink, sink->publisher.snapshot, target, err);
+    bool fits = delta_target_fit(target, &sink->rows, sink->publisher.snapshot, err) ||
+                error_prefix(err, "%s", sink->place.root);
     if (fits) sink->fitted_since = sink->publisher.snapshot->defined_since;
     target_free(fits ? atomic_exchange(&sink->next_target, target) : target);
     return fits;
 }
 
 static void warn_of_unset_properties(const struct table_sink *sink, const struct connector_context *context) {
-    const struct delta_snapshot *snapshot = sink->publisher.snapshot;
-    struct string_map wanted = sink->rows.required.properties;
-    for (const struct string_pair *property = wanted.items;
-         snapshot->version >= 0 && property < wanted.items + wanted.count; property++)
-        if (!text_starts_with(property->key, DELTA_FEATURE_PREFIX) &&
-            !delta_property_holds(snapshot->metadata, *property))
-            report(context->reporter, REPORT_WARNING,
-                   "sink '%s': the table does not have %s = '%s', since `table_properties` counts only for a new "
-                   "table; set it with ALTER TABLE, or remove it from the file",
-                   context->id, property->key, property->value);
+    AUTO_ARENA struct arena *arena = arena_new();
+    const struct node *properties = node_get(sink->node, "table_properties");
+    for (size_t i = 0; properties && i < properties->count; i++) {
+        const char *warning = delta_unset_property_warning(sink->publisher.snapshot, properties->entries[i], arena);
+        if (warning) report(context->reporter, REPORT_WARNING, "sink '%s': %s", context->id, warning);
+    }
 }
 
 static bool sink_open(struct sink *base, const struct connector_context *context, const struct sink_recovery *recovery,
@@ -164,8 +183,8 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
         target_free(sink->target);
         sink->target = next;
     }
-    sink->first_identity = sink->next_identity =
-        MAX(sink->next_identity, sink->target->layout->schema->rules.next_identity);
+    sink->first_identity = MAX(sink->next_identity, sink->target->layout->schema->rules.next_identity);
+    sink->next_identity = sink->first_identity;
     if (sink->rows.merge) {
         spooled_begin(base, marker);
         return;
@@ -279,6 +298,9 @@ const struct sink_type delta_sink = {
     .capabilities = SINK_PACED | SINK_OVERLAPS | SINK_EXACTLY_ONCE,
     .bind = sink_bind,
     .check = sink_check,
+    .warn = sink_warn,
+    .explain = sink_explain,
+    .rehearse = sink_rehearse,
     .open = sink_open,
     .begin = sink_begin,
     .encode = sink_encode,

@@ -4,6 +4,7 @@
 #include "core/time/interval_text.h"
 #include "daemon/cli/pipeline_operand.h"
 #include "daemon/service/memory_limits.h"
+#include "daemon/service/terminal.h"
 #include "engine/description.h"
 #include "engine/plan/plan.h"
 #include "engine/run/pace.h"
@@ -73,6 +74,10 @@ static void put_node(struct buffer *out, const struct plan_node *node) {
     else
         put(out, "mode", details->mode);
     put(out, "delivery", details->delivery);
+    struct sink_facts facts = {out->arena};
+    if (details->sink && details->sink->type->explain) details->sink->type->explain(details->sink, &facts);
+    for (size_t i = 0; i < facts.count; i++)
+        append_escaped_line(out, "    %-10s %s", facts.items[i].label, facts.items[i].text);
 }
 
 static const char *trigger_text(const struct settings *settings, struct arena *arena) {

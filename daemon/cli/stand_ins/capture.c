@@ -7,14 +7,25 @@ struct capture_sink {
     struct capture *capture;
     const struct json_writer *writer;
     struct captured_batch open;
+    struct sink *real;
+    struct arena *arena; /* From `open` to `close`, as is the next, which may be NULL. */
+    const struct rehearsal *rehearsal;
 };
 
 static bool capture_open(struct sink *base, const struct connector_context *context,
                          const struct sink_recovery *recovery, struct error *err) {
-    (void)base;
-    (void)context;
     (void)recovery;
     (void)err;
+    struct capture_sink *sink = (struct capture_sink *)base;
+    if (!sink->real->type->rehearse) return true;
+    sink->arena = arena_new();
+    struct error problem;
+    sink->rehearsal = sink->real->type->rehearse(sink->real, context, sink->arena, &problem);
+    /* No error, since the options may be meant for a table that exists. */
+    if (!sink->rehearsal)
+        report(context->reporter, REPORT_WARNING,
+               "sink '%s' rejects no row here, since its options could not create a new table: %s", sink->capture->name,
+               problem.message);
     return true;
 }
 
@@ -25,6 +36,8 @@ static void capture_begin(struct sink *base, struct commit_marker marker) {
 
 static bool capture_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **encoded) {
     const struct capture_sink *sink = (struct capture_sink *)base;
+    if (sink->rehearsal)
+        batch = batch_narrow(piece->arena, batch, sink->rehearsal->admit(sink->rehearsal, piece, batch));
     struct captured_batch *part = *encoded = ARENA_NEW(piece->arena, struct captured_batch);
     *part = (struct captured_batch){.rows = batch->selection.count, .lines = {.arena = piece->arena}};
     struct selection first = {batch->selection.rows, (uint32_t)MIN(part->rows, sink->capture->most_rows)};
@@ -60,7 +73,11 @@ static bool capture_publish(struct sink *base, struct commit_marker marker, stru
     return true;
 }
 
-static void capture_close(struct sink *base) { (void)base; }
+static void capture_close(struct sink *base) {
+    struct capture_sink *sink = (struct capture_sink *)base;
+    if (sink->arena) arena_free(sink->arena);
+    sink->arena = NULL;
+}
 
 static const struct sink_type capture_type = {
     .name = "capture",
@@ -73,9 +90,10 @@ static const struct sink_type capture_type = {
     .close = capture_close,
 };
 
-struct sink *capture_bind(const struct connector_binding *binding, struct capture *capture) {
+struct sink *capture_bind(const struct connector_binding *binding, struct sink *real, struct capture *capture) {
     struct capture_sink *sink = ARENA_NEW(binding->arena, struct capture_sink);
     sink->base = (struct sink){.type = &capture_type, .identity = "a capture"};
+    sink->real = real;
     sink->capture = capture;
     sink->writer = json_writer_new(binding->arena, binding->schema, (struct json_style){.zone = binding->zone});
     capture->schema = binding->schema;

@@ -24,7 +24,8 @@ struct capture {
     size_t batch_count;
 };
 
-struct sink *capture_bind(const struct connector_binding *binding, struct capture *capture);
+/* It rejects the rows that `real` would, as far as that can tell without its destination. */
+struct sink *capture_bind(const struct connector_binding *binding, struct sink *real, struct capture *capture);
 
 /* The batches from this one on make up what the sink now holds: in complete mode, the last alone. */
 static inline size_t capture_first_batch(const struct capture *capture) {
