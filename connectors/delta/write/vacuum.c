@@ -15,6 +15,7 @@
 #include "core/base/name_index.h"
 #include "core/os/fs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,6 +54,13 @@ static bool takes(const struct sweep *sweep, const char *name) {
     return !sweep->mask || (hash_bytes(str_of(path_name(name))) >> 32 & sweep->mask) == sweep->part;
 }
 
+/* As connectors/files/committer.c names them. Its sink may share the table's folder, or have one inside it. */
+static bool is_of_files_sink(const char *name) {
+    int digits = 0, length = 0;
+    (void)sscanf(name, "part-%*20[0-9]%n-%*16[0-9a-f]%n", &digits, &length);
+    return length == digits + 17 && name[length] == '.';
+}
+
 /* Reading the log */
 
 static void note_names(struct sweep *sweep, struct name_index *names, const struct lake_file *file) {
@@ -71,7 +79,7 @@ static bool note_action(void *context, const struct delta_action *action, struct
     if (action->kind == DELTA_ADD) note_names(sweep, &sweep->needed, &action->file);
     if (action->kind == DELTA_REMOVE || action->kind == DELTA_CDC) {
         bool is_needed = (action->kind == DELTA_CDC ? sweep->commit_ms : action->file.time_ms) >= sweep->expiry_ms;
-        if (is_needed || sweep->job->is_automatic)
+        if (is_needed || sweep->job->is_automatic || is_of_files_sink(path_name(action->file.path)))
             note_names(sweep, is_needed ? &sweep->needed : &sweep->expired, &action->file);
     }
     return keep_going(sweep, err);
@@ -81,27 +89,32 @@ static bool note_ending(void *context, const struct delta_action *action, struct
     return (action->kind != DELTA_REMOVE && action->kind != DELTA_CDC) || note_action(context, action, err);
 }
 
+/* Checkpoints keep removals only for the table's own retention, and change files not at all. */
+static bool reads_unexpired_commits(const struct sweep *sweep) {
+    return sweep->job->retention_ms > delta_retention_ms(sweep->snapshot->metadata) ||
+           sweep->unnamed_expiry_ms < sweep->expiry_ms;
+}
+
+/* Commits outlive the removals in checkpoints, so those that have expired since the last vacuum name what may go. */
+static bool wants_commit(const struct sweep *sweep) {
+    const struct delta_vacuum *job = sweep->job;
+    int64_t first_ms = job->is_automatic ? MIN(job->earlier_expiry_ms, sweep->expiry_ms) : sweep->expiry_ms;
+    return sweep->commit_ms >= first_ms - COARSE_TIME_MS &&
+           (sweep->commit_ms <= sweep->expiry_ms || reads_unexpired_commits(sweep));
+}
+
 static bool read_commit(void *context, const struct storage_entry *entry, struct error *err) {
     struct sweep *sweep = context;
-    const struct delta_vacuum *job = sweep->job;
     struct delta_log_file file;
     sweep->commit_ms = entry->modified_us / US_PER_MS;
-    if (!delta_log_file_parse(entry, &file) || file.kind != DELTA_LOG_COMMIT ||
-        sweep->commit_ms <
-            MAX(sweep->unnamed_expiry_ms, MIN(job->earlier_expiry_ms, sweep->expiry_ms)) - COARSE_TIME_MS)
-        return true;
+    if (!delta_log_file_parse(entry, &file) || file.kind != DELTA_LOG_COMMIT || !wants_commit(sweep)) return true;
     sweep->job->files_seen++;
     return delta_commit_visit(sweep->snapshot->storage, file.version, note_ending, sweep, &(bool){false}, err);
 }
 
-/*
- * Checkpoints keep removals only for the table's own retention, and change files not at all. So the commits are read
- * too: for a longer retention, and for one so short that a file has to be named to be deleted.
- */
 static bool read_log(struct sweep *sweep, struct error *err) {
     const struct delta_snapshot *snapshot = sweep->snapshot;
-    bool reads_commits = sweep->job->retention_ms > delta_retention_ms(snapshot->metadata) ||
-                         sweep->unnamed_expiry_ms < sweep->expiry_ms;
+    bool reads_commits = sweep->job->is_automatic || reads_unexpired_commits(sweep);
     return delta_replay(snapshot->storage, snapshot->version, 1U << DELTA_ADD | 1U << DELTA_REMOVE | 1U << DELTA_TXN,
                         note_action, sweep, err) &&
            (!reads_commits ||
@@ -125,12 +138,13 @@ static bool is_data(const char *name) {
            (has_ending(at, ".parquet") || (text_starts_with(at, "deletion_vector_") && has_ending(at, ".bin")));
 }
 
-static bool may_be_staged(const struct sweep *sweep, const char *name) {
+/* Whether a sink of this table staged it for a batch that has since been published, with or without it. */
+static bool is_left_by_sink(const struct sweep *sweep, const char *name) {
     struct batch_tag tag;
     if (!batch_tag_parse(name, &tag)) return false;
     for (size_t i = 0; i < sweep->writer_count; i++)
-        if (sweep->published[i].writer == tag.writer) return tag.batch_id > sweep->published[i].batch_id;
-    return true;
+        if (sweep->published[i].writer == tag.writer) return tag.batch_id <= sweep->published[i].batch_id;
+    return false;
 }
 
 static bool is_unneeded(const struct sweep *sweep, const struct storage_entry *entry) {
@@ -139,8 +153,9 @@ static bool is_unneeded(const struct sweep *sweep, const struct storage_entry *e
     if (modified_ms >= sweep->expiry_ms || !is_data(entry->name) || !takes(sweep, name) ||
         name_index_has(&sweep->needed, str_of(name)))
         return false;
-    return !sweep->job->is_automatic || name_index_has(&sweep->expired, str_of(name)) ||
-           (modified_ms < sweep->unnamed_expiry_ms && !may_be_staged(sweep, name));
+    if (name_index_has(&sweep->expired, str_of(name))) return true;
+    if (!sweep->job->is_automatic) return !is_of_files_sink(name);
+    return modified_ms < sweep->unnamed_expiry_ms && is_left_by_sink(sweep, name);
 }
 
 static bool note_file(void *context, const struct storage_entry *entry, struct error *err) {

@@ -7,8 +7,8 @@ struct delta_vacuum {
     int64_t retention_ms;
     void (*preview)(const char *name); /* If it is set, each file is shown to it, and none is deleted. */
     /*
-     * Others may be writing. A file that the log does not name is then kept for at least a week, and for as long as a
-     * sink may yet publish it.
+     * Nobody has asked for it. A file that the log does not name then goes only if a sink of this table has left it, a
+     * week ago or more.
      */
     bool is_automatic;
     int64_t now_ms;            /* From which the retention counts; 0 for the present. */
