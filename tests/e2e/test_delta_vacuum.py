@@ -32,6 +32,14 @@ def all_files(path):
     return [file for file in path.rglob("*") if file.is_file()]
 
 
+def expire(ws, names):
+    """Makes files that the table has done without for 8 days."""
+    files = [ws.write(f"out/{name}", "x") for name in names]
+    age(files, 9)
+    commit(ws / "out", *(removal(name, 8) for name in names))
+    return files
+
+
 @pytest.mark.parametrize(
     ("creator", "option", "vacuums"),
     [("weir", None, True), ("weir", False, False), ("another", None, False), ("another", True, True)],
@@ -95,14 +103,42 @@ def test_a_staged_batch_outlasts_any_pause_but_what_a_crash_abandoned_does_not(w
     assert ids(out) == ([1, 2, 3] if has_published else [1, 3])
 
 
+def test_files_that_were_never_the_tables_stay(ws):
+    spec = delta_pipeline(auto_vacuum=True)
+    for name, path in {"beside": "out", "inside": "out/export"}.items():
+        spec["sinks"][name] = {"type": "files", "format": "parquet", "from": "events", "path": path}
+    ws.pipeline(spec)
+    add_batches(ws, [1])
+    stray = ws.write("out/mine.parquet", "x")
+    before = set((ws / "out").rglob("*.parquet"))
+    age(all_files(ws / "out"), 400)
+    ws.run()
+    assert len(before) == 4 and set((ws / "out").rglob("*.parquet")) == before
+    ws.weir("delta", "vacuum", "out")
+    assert set((ws / "out").rglob("*.parquet")) == before - {stray}
+
+
+def test_a_removal_that_checkpoints_have_dropped_is_found_in_its_commit(ws):
+    out = ws / "out"
+    ws.pipeline(delta_pipeline(auto_vacuum=False))
+    add_batches(ws, [1])
+    (old,) = expire(ws, ["old.parquet"])
+    set_properties(out, checkpointInterval="1")
+    add_batches(ws, [2])
+    assert list(out.glob("_delta_log/*.checkpoint.parquet"))
+    age(all_files(out), 8)
+    ws.pipeline(delta_pipeline(auto_vacuum=True))
+    assert "it deleted 1 file" in ws.run().log and not old.exists()
+
+
 def test_it_goes_on_after_a_kill_and_then_rests_for_a_day_whatever_restarts(ws):
     out = ws / "out"
     ws.pipeline(delta_pipeline(auto_vacuum=True))
     add_batches(ws, [1])
-    age([ws.write(f"out/{number}.parquet", "x") for number in range(300)], 8)
+    expire(ws, [f"{number}.parquet" for number in range(300)])
     ws.run(crash_at="delta_file_vacuumed:20", status=KILLED)
     assert "vacuumed" in ws.run().log and data_files(out) == live_files(out)
-    age([orphan := ws.write("out/orphan.parquet", "x")], 8)
+    (orphan,) = expire(ws, ["orphan.parquet"])
     add_batches(ws, [2])
     assert orphan.exists()
     age(all_files(out / "_delta_log"), 1.01)
@@ -118,7 +154,8 @@ def test_more_names_than_fit_in_memory_are_taken_in_parts(ws):
     for start in range(0, len(names), 5000):
         commit(out, *(removal(name, 1) for name in names[start : start + 5000]))
     kept = [ws.write(f"out/{name}", "x") for name in names[::200]]
-    age(kept + [ws.write(f"out/x{number}.parquet", "x") for number in range(50)], 8)
+    age(kept, 8)
+    expire(ws, [f"x{number}.parquet" for number in range(50)])
     assert "it deleted 50 files" in ws.run().log
     assert data_files(out) == sorted(kept + live_files(out))
 
@@ -164,8 +201,9 @@ def test_steady_rewriting_that_will_fill_the_disk_is_told_once_with_its_remedies
     daemon = merge_some(ws, auto_vacuum=vacuums)
     daemon.wait_for_log(FULL)
     (warning,) = [line for line in daemon.stop().log.splitlines() if FULL in line]
-    assert "the 10 MiB left on its disk" in warning and "`deletion_vectors: true` or a longer `trigger`" in warning
-    assert "delta.deletedFileRetentionDuration from 7 days" in warning
+    assert "the 10 MiB left on its disk above `disk_reserve` (64 MiB)" in warning
+    assert "`deletion_vectors: true` or a longer `trigger`" in warning
+    assert "delta.deletedFileRetentionDuration from 7 days, with `weir delta alter TABLE --set" in warning
     assert ("`auto_vacuum: true`" in warning) != vacuums
 
 

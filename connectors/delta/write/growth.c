@@ -11,14 +11,16 @@
 /* The slowest of so many days counts, so that a load on one or two of them does not. */
 #define DAYS 3
 
-void steady_writes_add(struct steady_writes *writes, struct commit_cost cost, bool is_backlog) {
-    int64_t now_ms = lake_now_ms();
+void steady_writes_add(struct steady_writes *writes, int64_t now_ms, struct commit_cost cost, bool is_backlog) {
     if (is_backlog || now_ms - writes->since_ms > DAY_MS) {
         *writes = (struct steady_writes){is_backlog ? 0 : now_ms, now_ms};
         return;
     }
     writes->until_ms = now_ms;
-    writes->commits++;
+    if (!writes->commits++) {
+        writes->since_ms = now_ms;
+        return;
+    }
     writes->bytes += cost.bytes;
     writes->rewritten_bytes += cost.batch.rewritten_bytes;
 }
@@ -49,7 +51,7 @@ static double horizon_ms(const struct growth *growth, const struct delta_snapsho
  * Rewriting is no load that will end, so a few commits tell, once they are more than somebody's trial. New rows may be
  * a first load, so they take an hour, unless they have used half of the room by then.
  */
-static bool tells_enough(const struct steady_writes *writes, int64_t room) {
+bool steady_writes_tell_enough(const struct steady_writes *writes, int64_t room) {
     int64_t duration_ms = writes->until_ms - writes->since_ms;
     if (writes->commits < 3) return false;
     if (mostly_rewrites(writes) && writes->bytes >= room / (writes->commits < 10 ? 100 : 1000)) return true;
@@ -60,7 +62,7 @@ bool growth_is_suspect(const struct growth *growth, const struct delta_snapshot 
     const struct steady_writes *writes = &growth->writes;
     int64_t room = room_left(growth, snapshot);
     /* The log and compaction add to what the commits wrote. */
-    return tells_enough(writes, room) &&
+    return steady_writes_tell_enough(writes, room) &&
            4 * rate_of(writes, writes->bytes) * horizon_ms(growth, snapshot) > (double)room;
 }
 
@@ -107,10 +109,11 @@ static void append_remedies(struct buffer *out, const struct growth *growth, con
     if (growth->merges && !snapshot->schema->writes_vectors) buffer_append_text(out, "`deletion_vectors: true` or ");
     buffer_append_text(out, "a longer `trigger` interval");
     if (retention_ms < INT64_MAX && (growth->vacuum_interval_ms || full_ms < (double)retention_ms))
-        buffer_printf(out,
-                      ". To keep less, shorten the table's delta.deletedFileRetentionDuration from %s (with ALTER "
-                      "TABLE in Spark, or `table_properties` for a new table)",
-                      duration_text(retention_ms * US_PER_MS).text);
+        buffer_printf(
+            out,
+            ". To keep less, shorten the table's delta.deletedFileRetentionDuration from %s, with `weir delta "
+            "alter TABLE --set 'delta.deletedFileRetentionDuration=interval N hours'`",
+            duration_text(retention_ms * US_PER_MS).text);
     buffer_append_text(out, ". Otherwise it needs a larger disk");
 }
 
@@ -125,8 +128,10 @@ static void warn(const struct growth *growth, const struct delta_snapshot *snaps
     else
         buffer_append_text(&remedies, "Most of that is new rows, so it needs a larger disk");
     report(growth->context->reporter, REPORT_WARNING,
-           "sink '%s' writes %s a day to %s, and at that rate the %s left on its disk will be full in about %s. %s",
+           "sink '%s' writes %s a day to %s, and at that rate the %s left on its disk above `disk_reserve` (%s) will "
+           "be full in about %s. %s",
            growth->context->id, size_text((int64_t)(rate * DAY_MS)).text, root, size_text(room).text,
+           size_text(growth->context->disk_reserve).text,
            duration_text(MAX((int64_t)full_ms / unit_ms, 1) * unit_ms * US_PER_MS).text, buffer_text(&remedies));
 }
 

@@ -11,11 +11,14 @@
 
 /* A sink's commits since its last backlog. Zeroed, there are none. */
 struct steady_writes {
-    int64_t since_ms, until_ms; /* The commit before the first, and the last. */
-    int64_t commits, bytes, rewritten_bytes;
+    int64_t since_ms, until_ms; /* The first, and the last. */
+    int64_t commits;
+    int64_t bytes, rewritten_bytes; /* Without the first's, which may have come at once, before any spacing. */
 };
 
-void steady_writes_add(struct steady_writes *writes, struct commit_cost cost, bool is_backlog);
+void steady_writes_add(struct steady_writes *writes, int64_t now_ms, struct commit_cost cost, bool is_backlog);
+/* Whether they have gone on for long enough to judge by, on a disk with so many bytes of `room`. */
+bool steady_writes_tell_enough(const struct steady_writes *writes, int64_t room);
 
 struct growth {
     const struct connector_context *context;

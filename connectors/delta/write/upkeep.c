@@ -155,7 +155,7 @@ void upkeep_after_commit(struct upkeep *upkeep, const struct delta_snapshot *sna
     const char *stated = string_map_get(snapshot->metadata->configuration, "delta.autoOptimize.autoCompact");
     upkeep->compacts = upkeep->compaction_wish == WISH_AS_TABLE ? !stated || strcasecmp(stated, "false") != 0
                                                                 : upkeep->compaction_wish == WISH_ON;
-    steady_writes_add(&upkeep->writes, cost, is_backlog);
+    steady_writes_add(&upkeep->writes, lake_now_ms(), cost, is_backlog);
     (void)start_due_work(upkeep, snapshot);
 }
 
