@@ -274,7 +274,7 @@ def flip(path):
     [
         ("001.parquet", cut, "ends before byte"),
         ("001.parquet", flip, "footer is damaged"),
-        ("001.parquet", lambda path: path.unlink(), "vacuumed too soon"),
+        ("001.parquet", lambda path: path.unlink(), "delta.deletedFileRetentionDuration"),
         ("ab/*.bin", flip, "is damaged"),
         ("ab/*.bin", lambda path: path.unlink(), "is missing"),
         ("_delta_log/*1.json", cut, "line 1 is not a JSON object"),

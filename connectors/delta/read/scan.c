@@ -119,7 +119,10 @@ void delta_scan_offer(struct delta_scan *scan, const struct delta_input *inputs,
 static bool fail_as_broken(struct error *err) {
     if (err->kind != ERR_DATA) return false;
     struct error cause = *err;
-    return error_set(err, ERR_FATAL, "%.800s; the table lists that file, so it was vacuumed too soon, lost or damaged",
+    return error_set(err, ERR_FATAL,
+                     "%.600s; the table lists that file, so it was vacuumed too soon, lost or damaged. A vacuum, such "
+                     "as a sink's `auto_vacuum`, deletes what is older than the table's "
+                     "delta.deletedFileRetentionDuration, so keep that longer than any reader lags or pauses",
                      cause.message);
 }
 
