@@ -29,7 +29,7 @@ static char *staged_path(const struct committer *committer, struct commit_marker
 /* `*is_published` says that all files of the marker's batch are in place. */
 static bool read_marker(const struct committer *committer, struct commit_marker *found, bool *is_published,
                         struct error *err) {
-    static const char *const names[] = {"publishing", "published"};
+    static const char *const names[] = {MARKER_PUBLISHING, MARKER_PUBLISHED};
     *found = NO_COMMIT_MARKER;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_FREE char *path = mem_printf("%s/%s", committer->folder, names[i]);
@@ -67,8 +67,8 @@ bool committer_open(struct committer *committer, const struct connector_context 
     committer->context = context;
     committer->storage = storage_open_local(committer->disposable, context->stopping);
     committer->lock_fd = -1;
-    committer->folder =
-        mem_printf("%s/.weir/%s-%016" PRIx64, committer->root, context->checkpoint_id, hash_bytes(str_of(context->id)));
+    committer->folder = mem_printf("%s/" COMMITTER_FOLDER "/%s-%016" PRIx64, committer->root, context->checkpoint_id,
+                                   hash_bytes(str_of(context->id)));
     if (!committer->disposable) {
         /* Nothing is made where a disk should have been mounted. */
         if (recovery->published.batch_id < 0 && !fs_make_folders(committer->folder, 0777, err)) return false;
@@ -224,7 +224,7 @@ bool committer_publish(struct committer *committer, struct commit_marker marker,
     if (!read_marker(committer, &found, &is_published, err)) return false;
     bool begun = found.batch_id == marker.batch_id && found.token == marker.token;
     if (begun && is_published) return true;
-    const char *publishing = arena_printf(arena, "%s/publishing", committer->folder);
+    const char *publishing = arena_printf(arena, "%s/" MARKER_PUBLISHING, committer->folder);
     AUTO_FREE char *text =
         mem_printf("%" PRId64 " %016" PRIx64 " %s\n", marker.batch_id, marker.token, marker.checkpoint_id);
     if (!begun && !check_staged(committer, marker, moves, count, err)) return false;
@@ -235,5 +235,5 @@ bool committer_publish(struct committer *committer, struct commit_marker marker,
     if (!move_all(committer, moves, count, arena, err)) return false;
     CRASH_POINT("files_synced");
     /* This needs no sync: should it be lost, `publishing` still names the same batch. */
-    return fs_rename(publishing, arena_printf(arena, "%s/published", committer->folder), err);
+    return fs_rename(publishing, arena_printf(arena, "%s/" MARKER_PUBLISHED, committer->folder), err);
 }

@@ -12,6 +12,10 @@
 #include "connectors/common/storage/storage.h"
 #include "engine/connector.h"
 
+#define COMMITTER_FOLDER ".weir"
+#define MARKER_PUBLISHING "publishing"
+#define MARKER_PUBLISHED "published"
+
 struct committer {
     /* Set by the owner before committer_open. */
     const char *root;

@@ -93,6 +93,7 @@ bool discovery_add(struct discovery *discovery, const char *name, struct stamp s
 
 void discovery_note_hidden(struct discovery *discovery, const char *name) {
     size_t known = discovery->logs.count;
+    publishers_note(&discovery->publishers, name);
     if (commit_logs_note(&discovery->logs, name)) discovery->lost |= discovery->logs.count > known;
 }
 
@@ -109,6 +110,7 @@ bool discovery_admit(struct discovery *discovery, struct found_file *file, bool 
 /* No event reports that Spark has committed a file, so a folder with a commit log is polled. */
 static void on_hidden(struct walker *walker, const char *name) {
     struct discovery *discovery = (struct discovery *)walker;
+    publishers_note(&discovery->publishers, name);
     if (!commit_logs_note(&discovery->logs, name)) return;
     discovery->lost |= !discovery->polling && discovery->stage != LISTING_WALK;
     discovery->polling = true;
@@ -225,6 +227,7 @@ int discovery_open(struct discovery *discovery, const char *source_name) {
     discovery->walker = (struct walker){
         .enter = on_enter, .file = on_file, .skip = on_skip, .hidden = on_hidden, .temporary = on_temporary};
     discovery->logs = (struct commit_logs){discovery->folder};
+    discovery->publishers = (struct publishers){discovery->folder};
     if (discovery->context->available_now || discovery->options->discovery != DISCOVERY_WATCH) return -1;
     discovery->watch = watch_new();
     if (discovery->watch) return watch_fd(discovery->watch);
@@ -245,13 +248,21 @@ void discovery_close(struct discovery *discovery) {
     watch_free(discovery->watch);
     backlog_free(&discovery->backlog);
     commit_logs_close(&discovery->logs);
+    publishers_close(&discovery->publishers);
     *discovery = (struct discovery){0};
+}
+
+static bool goes_by_events(const struct discovery *discovery) { return discovery->watch && !discovery->polling; }
+
+static void end_look(struct discovery *discovery) {
+    publishers_end_look(&discovery->publishers, discovery->holds_watermark ? &discovery->warnings : NULL);
 }
 
 static void start_listing(struct discovery *discovery) {
     discovery->polling =
         discovery->logs.count || (discovery->options->discovery != DISCOVERY_NOTIFY &&
                                   (!discovery->watch || watch_misses_changes(discovery->folder->root)));
+    if (!goes_by_events(discovery)) publishers_begin_look(&discovery->publishers);
     discovery->began_us = clock_wall_us();
     discovery->urgent = discovery->lost || discovery->polling;
     discovery->lost = false;
@@ -283,6 +294,7 @@ static bool step_listing(struct discovery *discovery, struct error *err) {
         if (!folder_walk_step(discovery->folder, &discovery->walker, &discovery->cursor, err)) return false;
         if (!discovery->cursor.is_done) return true;
         if (!seen_list_put(kv, &discovery->skipped, err) || !commit_logs_refresh(&discovery->logs, err)) return false;
+        if (!goes_by_events(discovery)) end_look(discovery);
         discovery->stage = wants_pruning(discovery) ? LISTING_PRUNE : LISTING_NONE;
         if (!discovery->listed && discovery->walker.unmatched && !discovery->seen_set.records)
             warn_of_glob(&discovery->warnings, discovery->folder);
@@ -369,11 +381,13 @@ static bool read_events(struct discovery *discovery, struct error *err) {
 
 bool discovery_refresh(struct discovery *discovery, struct error *err) {
     discovery->change_kinds = 0;
+    if (goes_by_events(discovery)) publishers_begin_look(&discovery->publishers);
     if (!read_events(discovery, err)) return false;
     if (discovery->next_listing_us != INT64_MAX && !list_if_due(discovery, err)) return false;
     /* Events again, so that a file that was renamed during the slice is not taken for a new one. */
     if (discovery->stage != LISTING_NONE && !(continue_listing(discovery, err) && read_events(discovery, err)))
         return false;
+    if (goes_by_events(discovery)) end_look(discovery);
     if (discovery->context->available_now) discovery->next_listing_us = INT64_MAX;
     discovery->skip_existing = false;
 
@@ -395,5 +409,8 @@ int64_t discovery_wait_us(const struct discovery *discovery) {
     due_us = MIN(due_us, discovery->next_listing_us);
     const struct found_file *file = backlog_first(&discovery->backlog, QUEUE_WAITING);
     if (file) due_us = MIN(due_us, file->due_us);
+    /* No event says that a sink's batch is whole. The longer that has taken, the more seldom it is asked. */
+    int64_t partial_us = discovery->publishers.partial_since_us;
+    if (partial_us && goes_by_events(discovery)) due_us = MIN(due_us, now_us + (now_us - partial_us) / 4);
     return due_us == INT64_MAX ? 0 : MAX(1, due_us - now_us);
 }

@@ -7,6 +7,7 @@
 
 #include "connectors/files/backlog.h"
 #include "connectors/files/commit_logs.h"
+#include "connectors/files/publishers.h"
 #include "connectors/files/seen_set.h"
 #include "connectors/files/source_options.h"
 #include "connectors/files/warnings.h"
@@ -22,9 +23,11 @@ struct discovery {
     const struct source_options *options;
     bool skip_existing; /* The first listing records as seen its files from before `skip_until_us`, and clears this. */
     int64_t skip_until_us;
+    bool holds_watermark;
 
     struct backlog backlog;
     struct commit_logs logs;
+    struct publishers publishers;
     bool wrote_kv; /* Records changed outside a batch. The owner calls kv_sync, and clears this. */
 
     struct watch *watch;

@@ -23,6 +23,8 @@
 #define MAX_CHANGED_PER_BATCH 10000
 /* A file that cannot be opened is tried again after 1 second, then twice as long each time, up to 2^6. */
 #define MAX_RETRY_DOUBLINGS 6
+/* How long files wait for the rest of their sink's batch. After that they are read, and the watermark waits. */
+#define LONGEST_WAIT_FOR_BATCH_US (5 * US_PER_SECOND)
 #define MAX_CHECKS_AFTER_CLOSE 12 /* After 1 ms, and then twice as long each time. */
 
 struct files_source {
@@ -49,6 +51,11 @@ struct files_source {
 };
 
 static bool follows(const struct files_source *source) { return source->options->on_change == ON_CHANGE_FOLLOW; }
+
+/* With a limit that the user has set, the results are Spark's. */
+static bool holds_watermark(const struct files_source *source) {
+    return source->base.event_time && !source->options->sets_max_files;
+}
 
 static struct source *source_bind(const struct connector_binding *binding) {
     struct files_source *source = ARENA_NEW(binding->arena, struct files_source);
@@ -116,6 +123,7 @@ static bool source_open(struct source *base, const struct connector_context *con
                                            .options = options,
                                            .skip_existing = start_us != INT64_MIN,
                                            .skip_until_us = start_us};
+    source->discovery.holds_watermark = holds_watermark(source);
     base->wake_fd = discovery_open(&source->discovery, source->name);
     if (options->discovery == DISCOVERY_NOTIFY) {
         if (!notifications_open(&source->notifications, &source->discovery, &source->place, err)) return false;
@@ -137,11 +145,6 @@ static bool source_open_replay(struct source *base, const struct connector_conte
 
 static void warn(const struct files_source *source, const char *path, const char *what) {
     report(source->context->reporter, REPORT_WARNING, "source '%s': %s %s", source->name, path, what);
-}
-
-/* With a limit that the user has set, the results are Spark's. */
-static bool holds_watermark(const struct files_source *source) {
-    return source->base.event_time && !source->options->sets_max_files;
 }
 
 /* Postpones a file that cannot be read, so that it does not block those after it. `reason` is optional. */
@@ -326,6 +329,13 @@ static int64_t hold_us(struct files_source *source) {
     return MAX(1, source->hold_until_us - clock_steady_us());
 }
 
+/* A sink's batch is best read as one, but a backlog does not wait for that. */
+static bool awaits_rest_of_batch(const struct files_source *source) {
+    int64_t since_us = source->discovery.publishers.partial_since_us;
+    return since_us && !source->context->available_now && clock_steady_us() - since_us < LONGEST_WAIT_FOR_BATCH_US &&
+           (int64_t)source->discovery.backlog.queues[QUEUE_READY].count <= source->options->max_files;
+}
+
 /*
  * Reports the unread files, which hold the watermark. A file that only waits for `settle` counts as unread. A file that
  * is still being written does not.
@@ -336,8 +346,8 @@ static void report_unread(struct files_source *source, struct offer *offer) {
     source->unread = (struct unread){NULL, 0, offer->size, offer->lag, UNKNOWN_TIME, UNKNOWN_TIME};
     offer->unread = &source->unread;
     offer->unread_count = 1;
-    offer->holds_watermark = source->has_left_whole_file || discovery_is_behind(discovery) ||
-                             notifications_is_behind(&source->notifications);
+    offer->holds_watermark = source->has_left_whole_file || discovery->publishers.partial_since_us ||
+                             discovery_is_behind(discovery) || notifications_is_behind(&source->notifications);
     for (size_t i = 0; i < waiting->count; i++) {
         const struct found_file *file = waiting->files[i];
         if (file->changed) continue;
@@ -357,20 +367,21 @@ static bool source_extend(struct source *base, struct offer *offer, struct error
 
     if (!notifications_refresh(&source->notifications, err) || !discovery_refresh(discovery, err)) return false;
     int64_t held_us = hold_us(source);
-    if (!held_us && !fill_offer(source, offer, err)) return false;
+    bool awaits_rest = awaits_rest_of_batch(source);
+    if (!held_us && !awaits_rest && !fill_offer(source, offer, err)) return false;
     for (size_t i = 0; i < source->reader.count; i++) damage_apply_known(&source->damaged, &source->reader.inputs[i]);
     /* The queue's messages are about to be deleted on the strength of these records. */
     if (discovery->wrote_kv && !kv_sync(kv, err)) return false;
     discovery->wrote_kv = false;
 
     offer->has_data = source->reader.count > 0;
-    offer->not_ready = backlog_first(&discovery->backlog, QUEUE_WAITING) || discovery_is_behind(discovery) ||
-                       notifications_is_behind(&source->notifications);
+    offer->not_ready = awaits_rest || backlog_first(&discovery->backlog, QUEUE_WAITING) ||
+                       discovery_is_behind(discovery) || notifications_is_behind(&source->notifications);
     offer->unreadable = discovery_root_error(discovery, &source->root_error);
     if (source->has_left_whole_file && !source->has_read_file && !offer->has_data && !offer->not_ready)
         offer->unreadable = "none of its new files could be read; the warnings above say why";
     offer->size = (int64_t)source->reader.count;
-    offer->lag = (int64_t)discovery->backlog.queues[QUEUE_READY].count;
+    offer->lag = awaits_rest ? 0 : (int64_t)discovery->backlog.queues[QUEUE_READY].count;
     offer->retry_us = held_us ? held_us : discovery_wait_us(discovery);
     if (holds_watermark(source)) report_unread(source, offer);
     return true;
