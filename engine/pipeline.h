@@ -33,12 +33,16 @@ const struct node *pipeline_source_nodes(const struct pipeline *pipeline);
 const struct node *pipeline_table_nodes(const struct pipeline *pipeline);
 const struct node *pipeline_sink_nodes(const struct pipeline *pipeline);
 
+#define NOTHING_HELD INT64_MAX
+
 /* What is known of the other pipelines that write what a source reads. */
 struct upstream_lag {
-    bool is_behind;     /* A writer, or a pipeline upstream of it, has input whose rows are not published yet. */
-    int64_t rounds;     /* Changes when a writer has finished its backlog and a new one as large is waiting. */
-    int64_t delay_us;   /* For how long rows may be waiting upstream, where small batches are being spaced. */
-    char pipeline[208]; /* The name of a writer that is behind. */
+    bool is_behind;   /* A writer, or a pipeline upstream of it, has input whose rows are not published yet. */
+    int64_t rounds;   /* Changes when a writer has finished its backlog and a new one as large is waiting. */
+    int64_t delay_us; /* For how long rows may be waiting upstream, where small batches are being spaced. */
+    int64_t held_us;  /* On the steady clock: since when the oldest of them have; or NOTHING_HELD. */
+    bool has_writers;
+    char pipeline[208]; /* The name of a writer that is behind, or else of the one that `held_us` is of. */
 };
 
 /* How a pipeline asks about those, and reports its own lag. The driver's thread calls it. Embed it first. */
@@ -46,7 +50,14 @@ struct chain {
     void (*set_behind)(struct chain *chain, bool is_behind);
     void (*set_delay)(struct chain *chain, int64_t delay_us);
     void (*count_round)(struct chain *chain);
-    void (*upstream_lag)(struct chain *chain, const char *source, struct upstream_lag *lag);
+    /* The default trigger has made a batch wait since then. That holds for all pipelines downstream too. */
+    void (*hold_back)(struct chain *chain, int64_t since_us);
+    /* All that was there at the last `begin_asking` is published. `upstream_us` is the least `held_us` of then. */
+    void (*end_holding)(struct chain *chain, int64_t upstream_us);
+    /* Before upstream_lag is called for each source. `follows` is false in a finite run, which stops asking. */
+    void (*begin_asking)(struct chain *chain, bool follows);
+    /* The source sees what had been published by `seen_us`, on the steady clock. */
+    void (*upstream_lag)(struct chain *chain, const char *source, int64_t seen_us, struct upstream_lag *lag);
 };
 
 struct run_options {

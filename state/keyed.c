@@ -219,12 +219,15 @@ bool keyed_state_spill(struct keyed_state *state, struct error *err) {
     return true;
 }
 
-int64_t keyed_state_next_timer_us(const struct keyed_state *state) {
+static int64_t next_expiry_us(const struct keyed_state *state, bool of_timers) {
     int64_t next_us = EXPIRES_NEVER;
     FOR_EACH_FAMILY_OF_SHARD (shard, state)
-        if (shard->context.family == FAMILY_TIMERS) next_us = MIN(next_us, shard_next_expiry_us(shard));
+        if ((shard->context.family == FAMILY_TIMERS) == of_timers) next_us = MIN(next_us, shard_next_expiry_us(shard));
     return next_us;
 }
+
+int64_t keyed_state_next_timer_us(const struct keyed_state *state) { return next_expiry_us(state, true); }
+int64_t keyed_state_next_expiry_us(const struct keyed_state *state) { return next_expiry_us(state, false); }
 
 size_t keyed_state_memory(const struct keyed_state *state) {
     size_t bytes = 0;

@@ -101,6 +101,8 @@ bool state_set_timer(struct state_shard *shard, struct str key, int64_t clock_us
 /* No timer is due before this. While timers are spilled it may be too early, but is then a second past the last save.
  */
 int64_t keyed_state_next_timer_us(const struct keyed_state *state);
+/* The same for the entries that end by the watermark. */
+int64_t keyed_state_next_expiry_us(const struct keyed_state *state);
 
 enum scan_kind {
     SCAN_DUE,     /* Entries whose expiry is at or below the bound. It costs what it finds, not what is stored. */

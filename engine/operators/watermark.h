@@ -31,6 +31,7 @@ struct hold {
     bool was_behind;        /* The source had unread input when the hold was last saved. */
     int64_t held_batches, deferred_batches;
     struct upstream_wait upstream;
+    bool is_held_long;     /* By rows that wait upstream, as the log has said. */
     int64_t waited_for_us; /* The event time of the source that this one last waited for. */
 };
 

@@ -61,6 +61,16 @@ struct stateful {
     int64_t next_us; /* The watermark that its next micro-batch would evict by. */
 };
 
+/* A group's watermarks that wait for rows which pipelines upstream keep back; see engine/run/spacing_holds.c. */
+struct spacing_hold {
+    int64_t released_us;
+    size_t count;
+    struct noted_watermark {
+        int64_t offered_us; /* On the steady clock. */
+        int64_t watermark_us;
+    } waiting[128];
+};
+
 /* The taps upstream of a sink. The lowest is the watermark that the sink would have as a query of its own. */
 struct watermark_group {
     struct watermark_tap **taps;
@@ -69,6 +79,7 @@ struct watermark_group {
     int64_t moved_at_us;  /* On the steady clock. */
     int64_t held_batches; /* In which a tap has moved since. */
     bool reported;
+    struct spacing_hold spacing;
 };
 
 /* A source's inferred schema, in the source's own encoding. */
@@ -122,7 +133,7 @@ struct pipeline {
     const char *shown_path;
     const char *state_dir;
     bool had_checkpoint; /* A checkpoint has been opened, so a missing one is lost and is not made anew. */
-    bool has_told_of_spacing;
+    bool has_told_of_spacing, has_told_of_small_batches;
     struct settings settings;
     const char *rejects_path;
     const struct connector_list *connectors;

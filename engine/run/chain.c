@@ -6,7 +6,7 @@
  * when the round began, and still has nearly as much left.
  *
  * Each also publishes for how long the default trigger may be keeping rows back, there or further up. Downstream, that
- * much silence is not idleness.
+ * much silence is not idleness. And it publishes since when that has kept the oldest rows back (spacing_holds.c).
  */
 #include "engine/run/run.h"
 
@@ -16,11 +16,13 @@
 static void ask_upstream(struct chain *chain, struct scan *scan) {
     struct upstream_lag *known = &scan->run->upstream, before = *known;
     int64_t now_us = clock_steady_us();
-    chain->upstream_lag(chain, scan->name, known);
+    int64_t polled_within_us = scan->source->local_path ? 0 : scan->run->offer.retry_us;
+    chain->upstream_lag(chain, scan->name, now_us - SHOWS_WITHIN_US - polled_within_us, known);
     if (known->is_behind) scan->run->upstream_done_us = INT64_MAX;
     if (before.is_behind && known->rounds != before.rounds) chain->count_round(chain);
     if (known->is_behind || !before.is_behind) return;
     scan->run->upstream_done_us = MIN(scan->run->upstream_done_us, now_us + SHOWS_WITHIN_US);
+    before.held_us = known->held_us;
     if (now_us < scan->run->upstream_done_us) *known = before;
 }
 
@@ -38,10 +40,24 @@ void chain_note_spacing(struct run *run) {
     publish_delay(run);
 }
 
+void chain_note_waiting(struct run *run, int64_t since_us) {
+    if (run->options.chain) run->options.chain->hold_back(run->options.chain, since_us);
+    chain_note_spacing(run);
+}
+
+void chain_note_published(struct run *run) {
+    if (!run->options.chain) return;
+    int64_t held_us = NOTHING_HELD;
+    for (size_t i = 0; i < run->plan->source_count; i++)
+        held_us = MIN(held_us, run->plan->sources[i]->run->upstream.held_us);
+    run->options.chain->end_holding(run->options.chain, held_us);
+}
+
 void chain_note_offers(struct run *run) {
     struct chain *chain = run->options.chain;
     if (!chain) return;
     bool is_behind = false, is_unsure = false, has_data = false;
+    chain->begin_asking(chain, !run->options.available_now);
     for (size_t i = 0; i < run->plan->source_count; i++) {
         struct scan *scan = run->plan->sources[i];
         ask_upstream(chain, scan);
@@ -72,4 +88,5 @@ void chain_note_batch(struct run *run) {
     for (size_t i = 0; i < run->plan->source_count; i++)
         if (ends_round(run->plan->sources[i])) chain->count_round(chain);
     if (run->catches_up && !run->commit.overlaps) chain->set_behind(chain, false);
+    chain_note_published(run);
 }

@@ -12,6 +12,8 @@
 #define DEFAULT_RETRY_US (100 * US_PER_MS)
 /* How often to ask whether upstream pipelines have caught up, since nothing signals that. */
 #define UPSTREAM_POLL_US (500 * US_PER_MS)
+/* The same while they are not behind. Only then does a pipeline end what they have held back in its name. */
+#define LINKED_POLL_US US_PER_SECOND
 /* How often the sources are asked while a small batch waits, since a backlog may have come. */
 #define SPACED_LOOK_US US_PER_SECOND
 
@@ -19,8 +21,9 @@ struct driver {
     struct run run;
     int64_t ended_us; /* On the steady clock: when the last batch did. */
     bool ran, has_shrunk, behind;
-    bool had_data;  /* The last batch had. */
-    bool is_spaced; /* The next batch has had to wait. */
+    bool had_data;     /* The last batch had. */
+    int64_t spaced_us; /* On the steady clock: since when the next batch has had to wait; or 0. */
+    struct arrivals arrivals;
 };
 
 /* As in Spark, an interval is aligned to the epoch, and a batch that overran is followed at once. */
@@ -61,6 +64,7 @@ void scans_wait(const struct run *run, struct scan *const *scans, size_t count, 
             timeout_us = MIN(timeout_us, DEFAULT_RETRY_US);
         if (scan->run->upstream.is_behind || scan->run->upstream.delay_us)
             timeout_us = MIN(timeout_us, UPSTREAM_POLL_US);
+        if (scan->run->upstream.has_writers) timeout_us = MIN(timeout_us, LINKED_POLL_US);
     }
     wait_poll(&run->pipeline->stop.token, fds, count, saturating_add(timeout_us, US_PER_MS));
 }
@@ -93,12 +97,13 @@ static enum batch_size size_of(const struct driver *driver, const struct offers 
  * How long the default trigger makes the planned batch wait. One without data that comes straight after one with data
  * only completes that, with the windows that it closed or the rows that a sink refused.
  */
-static int64_t time_to_pace_us(struct driver *driver, const struct offers *offers, bool was_idle) {
+static int64_t time_to_pace_us(struct driver *driver, const struct offers *offers, bool was_idle, int64_t quiet_us) {
     struct run *run = &driver->run;
     if (run->pipeline->settings.trigger != TRIGGER_DEFAULT || (driver->had_data && !offers->has_data && !was_idle))
         return 0;
     int64_t now_us = clock_steady_us();
-    return pace_wait_us(&run->pace, now_us, run->batch.size, was_idle ? now_us - driver->ended_us : 0);
+    if (!offers->has_data && was_idle) quiet_us = now_us - driver->ended_us;
+    return pace_wait_us(&run->pace, now_us, run->batch.size, quiet_us);
 }
 
 static void tell_of_spacing(struct run *run) {
@@ -113,13 +118,26 @@ static void tell_of_spacing(struct run *run) {
            cost.rewritten_bytes ? size_text(cost.rewritten_bytes).text : "");
 }
 
+static void tell_of_small_batches(struct run *run) {
+    const struct pace *pace = &run->pace;
+    if (!pace->unspaced_files_a_day || run->pipeline->has_told_of_small_batches || run->options.available_now ||
+        run->pipeline->settings.trigger != TRIGGER_DEFAULT)
+        return;
+    run->pipeline->has_told_of_small_batches = true;
+    report(run->options.reporter, REPORT_WARNING,
+           "small batches are making %" PRId64
+           " files a day, and cannot be spaced, since each leaves input waiting. Raise or "
+           "remove the source's limit on a batch, such as `max_files_per_trigger`, so that one takes all that waits",
+           pace->unspaced_files_a_day);
+}
+
 /* The caller then plans again. */
 static bool wait_for_pace(struct driver *driver, int64_t wait_us, struct error *err) {
     struct run *run = &driver->run;
     if (!commit_join_and_idle(run, err)) return false;
     if (run->batch.size == BATCH_SMALL) tell_of_spacing(run);
-    driver->is_spaced = true;
-    chain_note_spacing(run);
+    if (!driver->spaced_us) driver->spaced_us = clock_steady_us();
+    chain_note_waiting(run, driver->spaced_us);
     run->options.reporter->activity.due_us = clock_steady_us() + wait_us;
     wait_us = MIN(wait_us, SPACED_LOOK_US);
     if (!shrink_if_idle(driver, &wait_us, err)) return false;
@@ -142,8 +160,9 @@ static bool try_batch(struct driver *driver, bool final, bool *ran, struct error
     pipeline_set_mid_batch(run->pipeline, run->commit.overlaps);
     if (!published) return false;
     chain_note_batch(run);
-    if (driver->is_spaced) chain_note_spacing(run);
-    driver->is_spaced = false;
+    if (driver->spaced_us) chain_note_spacing(run);
+    tell_of_small_batches(run);
+    driver->spaced_us = driver->arrivals.amount = 0;
     driver->ended_us = clock_steady_us();
     driver->ran = true;
     driver->has_shrunk = false;
@@ -210,12 +229,18 @@ static bool drive(struct driver *driver, struct error *err) {
         woken = !offers.has_data && !refusals_wait(run) && time_to_timer_us(run) > 0 &&
                 (more_to_come || !watermarks_want_batch(run, false));
         run->batch.size = size_of(driver, &offers);
-        int64_t pace_us = woken ? 0 : time_to_pace_us(driver, &offers, was_idle);
+        int64_t quiet_us = arrivals_note(&driver->arrivals, clock_steady_us(), offers.has_data, offers.amount);
+        int64_t pace_us = woken ? 0 : time_to_pace_us(driver, &offers, was_idle, quiet_us);
         if (pace_us) {
             if (!wait_for_pace(driver, pace_us, err)) return false;
             continue;
         }
         run->options.reporter->activity.due_us = 0;
+        /* A source may take back an offer that has been waiting. */
+        if (woken && !(driver->spaced_us && offers.waiting)) {
+            driver->spaced_us = 0;
+            chain_note_published(run);
+        }
         if (!woken) {
             bool ran;
             if (!try_batch(driver, run->sealed, &ran, err)) return false;
@@ -255,7 +280,8 @@ enum rerun { RERUN_NONE, RERUN_SCHEMA_CHANGED, RERUN_DAMAGED };
 
 static bool run_once(struct pipeline *pipeline, const struct run_options *options, enum rerun *rerun,
                      struct error *err) {
-    struct driver driver = {.run = run_prepare(pipeline, *options), .ended_us = clock_steady_us()};
+    struct driver driver = {
+        .run = run_prepare(pipeline, *options), .ended_us = clock_steady_us(), .arrivals = {clock_steady_us()}};
     size_t count;
     struct scan *const *scans = scans_of(pipeline->plan, &count);
     for (size_t i = 0; i < count; i++)

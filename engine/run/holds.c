@@ -17,6 +17,8 @@
 #define LONGEST_DEFERRAL_BATCHES 32
 #define EXPLAIN_AFTER_BATCHES 5
 #define EXPLAIN_AFTER_US (5 * US_PER_SECOND)
+/* Rows that wait so much longer than spacing makes them are in a pipeline that has been paused or has failed. */
+#define EXPLAIN_HELD_AFTER_US (2 * PACE_LONGEST_US)
 /*
  * A partition counts as stuck only after this many offsets without a later time. A few may be ties or transaction
  * markers.
@@ -111,6 +113,19 @@ static void note_offer(struct run *run, struct hold *hold, int64_t passed_us) {
     }
 }
 
+static void explain_upstream(struct run *run, const struct hold *hold) {
+    report(run->options.reporter, REPORT_INFO,
+           "the watermark of step '%s' waits until pipeline '%s', which writes what source '%s' reads, has caught up",
+           hold->tap->reader->id, hold->scan->run->upstream.pipeline, hold->source_name);
+}
+
+static void explain_if_held_long(struct run *run, struct hold *hold) {
+    const struct upstream_lag *lag = &hold->scan->run->upstream;
+    bool is_long = lag->has_writers && lag->held_us < clock_steady_us() - lag->delay_us - EXPLAIN_HELD_AFTER_US;
+    if (is_long && !hold->is_held_long) explain_upstream(run, hold);
+    hold->is_held_long = is_long;
+}
+
 /*
  * An upstream pipeline that is behind may write its backlog in any order of event time, so it holds the watermark too.
  * If it never catches up, each of its rounds (chain.c) releases the watermark that had been reached one round earlier.
@@ -131,15 +146,14 @@ static void note_upstream(struct run *run, struct hold *hold) {
     }
     if (wait->is_explained || clock_steady_us() - wait->since_us < EXPLAIN_AFTER_US) return;
     wait->is_explained = true;
-    report(run->options.reporter, REPORT_INFO,
-           "the watermark of step '%s' waits until pipeline '%s', which writes what source '%s' reads, has caught up",
-           hold->tap->reader->id, lag->pipeline, hold->source_name);
+    explain_upstream(run, hold);
 }
 
 void holds_note_offers(struct run *run, int64_t passed_us) {
     for (size_t i = 0; i < run->plan->hold_count; i++) {
         note_offer(run, run->plan->holds[i], passed_us);
         note_upstream(run, run->plan->holds[i]);
+        explain_if_held_long(run, run->plan->holds[i]);
     }
 }
 

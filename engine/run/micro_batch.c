@@ -33,6 +33,7 @@ static bool gather_offers(struct run *run, struct offers *offers, struct error *
         offers->unreachable |= offer->unreachable || offer->unreadable;
         if (offer->unreadable && !offers->unreadable) offers->unreadable = scan;
         offers->behind |= offer->has_data && offer->lag > 0;
+        if (offer->has_data) offers->amount += offer->size + offer->bytes;
         offers->is_large |= offer->has_data && (offer->size >= PACE_LARGE_ROWS || offer->bytes >= PACE_LARGE_BYTES);
     }
     return true;
@@ -234,6 +235,8 @@ static bool end_batch(struct run *run, bool committed, struct error *err) {
         ended->progress.duration_us =
             (ended->published_us ? ended->published_us : clock_steady_us()) - ended->started_us;
         pace_charge(&run->pace, ended->started_us, ended->size, ended->cost);
+        if (ended->size == BATCH_BACKLOG && ended->record.rows_in < PACE_LARGE_ROWS)
+            pace_note_unspaced(&run->pace, ended->started_us, ended->cost);
         reporter->progress(reporter, &ended->progress);
         if (ended->rejects_note) report(reporter, REPORT_WARNING, "%s", ended->rejects_note);
         if (ended->late_note) report(reporter, REPORT_WARNING, "%s", ended->late_note);

@@ -192,6 +192,7 @@ struct offers {
     bool waiting;                  /* Some input is not ready, or its source is unreachable. */
     bool behind;                   /* More input waits beyond the offers. */
     bool is_large;                 /* As pace.h has it. */
+    int64_t amount;                /* Grows when more is offered; 0 if the sources do not say. */
     const struct scan *unreadable; /* The first source that is unreadable, or NULL. */
 };
 
@@ -330,6 +331,23 @@ void chain_note_offers(struct run *run);
 void chain_note_batch(struct run *run);
 /* The default trigger has made input wait until now, or is doing so. */
 void chain_note_spacing(struct run *run);
+/* The same while a batch waits, as it has since then. */
+void chain_note_waiting(struct run *run, int64_t since_us);
+/* Nothing of the last offers is left to publish. */
+void chain_note_published(struct run *run);
+
+/* spacing_holds.c */
+
+/* The earliest `held_us` and the longest `delay_us` among a group's sources. */
+struct upstream_spacing {
+    int64_t held_us, delay_us;
+};
+
+struct upstream_spacing spacing_upstream_of(const struct watermark_group *group);
+/* The group's watermark has risen, by rows that were offered by then. */
+void spacing_hold_note(struct watermark_group *group, int64_t offered_us);
+/* By what was known of the pipelines upstream at the last offers. */
+void spacing_hold_release(struct watermark_group *group);
 
 /* holds.c */
 bool holds_load(struct run *run, struct error *err);

@@ -45,7 +45,7 @@ static int64_t group_candidate(const struct watermark_group *group) {
 
 /* INT64_MAX when none of the group's input is left unread. */
 static int64_t group_limit(const struct watermark_group *group) {
-    int64_t limit_us = INT64_MAX;
+    int64_t limit_us = group->spacing.count ? group->spacing.released_us : INT64_MAX;
     for (size_t i = 0; i < group->tap_count; i++) {
         int64_t own_us = holds_limit(group->taps[i], is_idle(group->taps[i]));
         limit_us = MIN(limit_us, own_us);
@@ -104,7 +104,11 @@ void watermarks_advance(struct run *run) {
         struct watermark_group *group = plan->groups[i];
         int64_t candidate_us = group_candidate(group);
         if (candidate_us > group->watermark_us) {
-            *group = (struct watermark_group){group->taps, group->tap_count, candidate_us, clock_steady_us()};
+            *group = (struct watermark_group){group->taps, group->tap_count, candidate_us, clock_steady_us(),
+                                              .spacing = group->spacing};
+            /* Before the first offers, it is not known what waits upstream. */
+            spacing_hold_note(group, run->times.offered_us ? run->times.offered_us : group->moved_at_us);
+            if (run->times.offered_us) spacing_hold_release(group);
             continue;
         }
         bool any_moved = false;
@@ -151,6 +155,7 @@ void watermarks_note_offers(struct run *run, bool may_defer) {
     }
     chain_note_offers(run);
     holds_note_offers(run, passed_us);
+    for (size_t i = 0; i < pipeline->plan->group_count; i++) spacing_hold_release(pipeline->plan->groups[i]);
     if (may_defer) holds_defer_sources_ahead(run);
     propagate_all(pipeline->plan);
 }
@@ -160,14 +165,26 @@ static bool waits_for_watermark(const struct stateful *stateful) {
     return stateful->group && op->type->wants_no_data_batch && op->type->wants_no_data_batch(op);
 }
 
+static int64_t idle_look_us(const struct watermark_tap *tap) {
+    return MIN(MAX(tap->watermark->idle_after_us, 100 * US_PER_MS), LONGEST_IDLE_LOOK_US);
+}
+
+/*
+ * With all inputs idle the watermark follows the clock. That is worth a batch only when it reaches some state, and then
+ * once for each look at the clock.
+ */
+static bool idle_time_closes(const struct stateful *stateful) {
+    const struct op_run *step = stateful->op->run;
+    return keyed_state_next_expiry_us(step->state) <= stateful->next_us &&
+           stateful->next_us >= saturating_add(step->evict_us, idle_look_us(stateful->group->taps[0]));
+}
+
 bool watermarks_want_batch(const struct run *run, bool final) {
     for (size_t i = 0; i < run->plan->stateful_count; i++) {
         const struct stateful *stateful = run->plan->statefuls[i];
         if (!waits_for_watermark(stateful) || (!final && stateful->next_us <= stateful->op->run->evict_us)) continue;
-        /*
-         * With all inputs idle the watermark follows the clock, which is worth a batch only while the step has state.
-         */
-        if (slowest_tap(stateful->group) || keyed_state_size(stateful->op->run->state).keys) return true;
+        if (slowest_tap(stateful->group)) return true;
+        if (final ? keyed_state_size(stateful->op->run->state).keys > 0 : idle_time_closes(stateful)) return true;
     }
     return false;
 }
@@ -256,7 +273,8 @@ bool watermarks_load(struct run *run, struct error *err) {
     if (!holds_load(run, err)) return false;
     for (size_t i = 0; i < plan->group_count; i++) {
         struct watermark_group *group = plan->groups[i];
-        *group = (struct watermark_group){group->taps, group->tap_count, NO_WATERMARK, clock_steady_us()};
+        *group = (struct watermark_group){group->taps, group->tap_count, NO_WATERMARK, clock_steady_us(),
+                                          .spacing = {NO_WATERMARK}};
     }
     for (size_t i = 0; i < plan->stateful_count; i++) {
         struct stateful *stateful = plan->statefuls[i];
@@ -293,8 +311,9 @@ void watermarks_report_stalls(struct run *run, bool at_end) {
         const struct stateful *stateful = run->plan->statefuls[i];
         struct watermark_group *group = stateful->group;
         if (!waits_for_watermark(stateful) || group->reported) continue;
-        bool stalled =
-            group->held_batches >= STALL_AFTER_BATCHES || clock_steady_us() - group->moved_at_us >= STALL_AFTER_US;
+        int64_t spaced_us = spacing_upstream_of(group).delay_us;
+        bool stalled = (!spaced_us && group->held_batches >= STALL_AFTER_BATCHES) ||
+                       clock_steady_us() - group->moved_at_us >= STALL_AFTER_US + spaced_us;
         const struct watermark_tap *tap = slowest_tap(group);
         if (!(stalled || at_end) || !tap || !keyed_state_size(stateful->op->run->state).keys) continue;
         if (!at_end && (tap->watermark->idle_after_us || group_limit(group) != INT64_MAX)) continue;
@@ -306,10 +325,8 @@ void watermarks_report_stalls(struct run *run, bool at_end) {
 int64_t watermarks_next_look_us(const struct run *run) {
     const struct plan *plan = run->plan;
     int64_t look_us = INT64_MAX;
-    for (size_t i = 0; i < plan->tap_count; i++) {
-        int64_t idle_after_us = plan->taps[i]->watermark->idle_after_us;
-        if (idle_after_us) look_us = MIN(look_us, MIN(MAX(idle_after_us, 100 * US_PER_MS), LONGEST_IDLE_LOOK_US));
-    }
+    for (size_t i = 0; i < plan->tap_count; i++)
+        if (plan->taps[i]->watermark->idle_after_us) look_us = MIN(look_us, idle_look_us(plan->taps[i]));
     for (size_t i = 0; i < plan->group_count; i++) {
         int64_t left_us = plan->groups[i]->moved_at_us + STALL_AFTER_US - clock_steady_us();
         if (left_us > 0) look_us = MIN(look_us, left_us);

@@ -63,9 +63,41 @@ START_TEST(five_files_dropped_by_hand_follow_the_first_at_once) {
 }
 END_TEST
 
+START_TEST(a_minute_without_input_counts_from_the_last_input_and_needs_no_pass) {
+    struct pace pace = {.passes_paid_us = START_US + US_PER_DAY};
+    struct arrivals arrivals = {0};
+    arrivals_note(&arrivals, START_US, true, 1);
+    arrivals_note(&arrivals, START_US + 2 * US_PER_SECOND, true, 2);
+    arrivals_note(&arrivals, START_US + 50 * US_PER_SECOND, true, 2);
+    pace_charge(&pace, START_US + 50 * US_PER_SECOND, BATCH_SMALL, (struct batch_cost){30});
+    arrivals_note(&arrivals, START_US + 51 * US_PER_SECOND, false, 0);
+    int64_t now_us = START_US + 67 * US_PER_SECOND, quiet_us = arrivals_note(&arrivals, now_us, true, 1);
+    ck_assert_int_eq(quiet_us, 65 * US_PER_SECOND);
+    ck_assert_int_eq(pace_wait_us(&pace, now_us, BATCH_SMALL, quiet_us), 0);
+    ck_assert_int_eq(pace_wait_us(&pace, now_us, BATCH_SMALL, 59 * US_PER_SECOND), 23 * US_PER_SECOND);
+}
+END_TEST
+
+static int64_t unspaced_files_a_day(int64_t batches, int64_t gap_s, int64_t files) {
+    struct pace pace = {0};
+    for (int64_t i = 0; i < batches; i++)
+        pace_note_unspaced(&pace, START_US + i * gap_s * US_PER_SECOND, (struct batch_cost){files});
+    return pace.unspaced_files_a_day;
+}
+
+START_TEST(small_batches_of_a_backlog_are_told_of_after_a_costly_minute) {
+    ck_assert_int_eq(unspaced_files_a_day(61, 1, 30), 2592000);
+    ck_assert_int_eq(unspaced_files_a_day(60, 1, 30), 0);
+    ck_assert_int_eq(unspaced_files_a_day(100, 3, 1), 0);
+    ck_assert_int_eq(unspaced_files_a_day(100, 70, 300), 0);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, a_trickle_makes_a_file_every_two_seconds_however_it_comes);
     tcase_add_test(tests, rewriting_is_spaced_but_never_by_more_than_a_minute);
     tcase_add_test(tests, large_batches_come_each_second_and_a_backlog_at_once);
     tcase_add_test(tests, five_files_dropped_by_hand_follow_the_first_at_once);
+    tcase_add_test(tests, a_minute_without_input_counts_from_the_last_input_and_needs_no_pass);
+    tcase_add_test(tests, small_batches_of_a_backlog_are_told_of_after_a_costly_minute);
 }
