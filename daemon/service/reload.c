@@ -17,23 +17,28 @@
 /* Checks that the sinks can take the rows of an edit. Once the edit has opened, it is too late to roll back. */
 static bool would_take_rows(struct pipeline_file *file) {
     struct pipeline_file inferred = pipeline_file_load_inferring(file, &all_connectors);
-    if (!inferred.diagnostics) return pipeline_check_sinks(file->pipeline, file->diagnostics);
-    bool fits = inferred.pipeline && pipeline_check_sinks(inferred.pipeline, inferred.diagnostics);
-    pipeline_file_clear(fits ? &inferred : file);
-    if (!fits) *file = inferred;
+    if (inferred.diagnostics && !inferred.pipeline) {
+        pipeline_file_clear(file);
+        *file = inferred;
+        return false;
+    }
+    bool fits = pipeline_check_sinks(inferred.pipeline ? inferred.pipeline : file->pipeline, file->diagnostics);
+    if (inferred.pipeline) pipeline_file_clear(&inferred);
     return fits;
 }
 
-static bool passes_checks(const struct known_file *known, struct pipeline_file *file) {
+static bool passes_checks(const struct reload *reload, const struct known_file *known, struct pipeline_file *file) {
     struct error err;
     /* An edit that the checkpoint refuses is usually found by starting, but a paused pipeline is not started. */
     if (known->is_paused && !pipeline_check_edits(file->pipeline, &err)) return advice_diagnose(file, &err, NULL);
-    return diagnostics_digest(file->diagnostics) == known->digest || would_take_rows(file);
+    /* A table may have changed during a pause. */
+    bool resumes = known->is_paused && reload->kind == RELOAD_SOME;
+    return (!resumes && diagnostics_digest(file->diagnostics) == known->digest) || would_take_rows(file);
 }
 
 static void check_edit(const struct reload *reload, struct pipeline_file *file) {
     for (size_t i = 0; file->pipeline && i < reload->known_count; i++) {
-        if (strcmp(file->path, reload->known[i].path) != 0 || passes_checks(&reload->known[i], file)) continue;
+        if (strcmp(file->path, reload->known[i].path) != 0 || passes_checks(reload, &reload->known[i], file)) continue;
         pipeline_free(file->pipeline);
         file->pipeline = NULL;
     }

@@ -174,7 +174,13 @@ static void on_wakeup(evutil_socket_t fd, short what, void *context) {
     if (reload && reload_is_over(reload, service)) end_reload(supervisor);
     begin_wanted_reload(supervisor);
     if (supervisor->reload) return;
-    if (service->saw_end && !service_is_alive(service)) event_base_loopbreak(supervisor->base);
+    if (service->saw_end && !service_is_alive(service)) {
+        if (!is_finite(supervisor) && outcome(supervisor) != EXIT_OK)
+            log_message(REPORT_ERROR, NULL,
+                        "no pipeline is left running or paused, so weir exits and `weir resume` cannot reach it; start "
+                        "it again");
+        event_base_loopbreak(supervisor->base);
+    }
     service->saw_end = false;
     notify_status(supervisor, "");
 }
