@@ -29,7 +29,7 @@ static inline void delta_snapshot_free_indirect(struct delta_snapshot **snapshot
 #define AUTO_SNAPSHOT CLEANUP(delta_snapshot_free_indirect)
 
 /* The configuration of a metadata domain, such as "delta.clustering". NULL when the table has none of that name. */
-const char *delta_snapshot_domain(const struct delta_snapshot *snapshot, const char *name);
+const char *delta_snapshot_domain(const struct delta_snapshot *base, const char *name);
 
 /* Moves on by the commit of the next version, which may be the caller's own. A failure changes nothing. */
 bool delta_snapshot_apply(struct delta_snapshot *snapshot, const struct delta_commit *commit, struct error *err);
