@@ -7,6 +7,7 @@
  * a later `begin` takes it. A batch that began before that keeps the old target. That is no different from a change
  * that another writer makes in the middle of a batch, and `stage` checks the batch against the table in both cases.
  */
+#include "connectors/common/staging/row_spool.h"
 #include "connectors/common/staging/spooled_sink.h"
 #include "connectors/delta/peek.h"
 #include "connectors/delta/write/as_staged.h"
@@ -195,12 +196,16 @@ static void sink_begin(struct sink *base, struct commit_marker marker) {
 
 static bool sink_encode(struct sink *base, struct piece *piece, const struct batch *batch, void **chunk) {
     struct table_sink *sink = (struct table_sink *)base;
+    const struct delta_target *target = sink->target;
     if (sink->rows.merge) {
-        *chunk = delta_target_encode_changes(sink->target, sink->rows.merge, piece, batch);
+        /* A rule may refuse a change only when it meets the stored row, and its reject needs an origin then. */
+        *chunk = row_record_make(piece->arena, delta_target_admit_changes(target, sink->rows.merge, piece, batch),
+                                 lake_has_rules(&target->layout->schema->rules));
         return true;
     }
     lake_writer_help(sink->writer);
-    *chunk = delta_target_encode_rows(sink->target, piece, batch, &sink->next_identity);
+    const struct batch *rows = delta_target_admit_rows(target, ROWS_APPENDED, piece, batch, &sink->next_identity);
+    *chunk = lake_encode(target->layout, piece->arena, piece, rows, rows->selection);
     return true;
 }
 

@@ -3,7 +3,6 @@
 #include "connectors/common/lake/columns.h"
 #include "connectors/common/lake/conform.h"
 #include "connectors/common/lake/merge_fit.h"
-#include "connectors/common/staging/row_spool.h"
 #include "connectors/delta/write/properties.h"
 #include "engine/op.h"
 
@@ -65,20 +64,20 @@ bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows
     return target->layout != NULL;
 }
 
-void *delta_target_encode_rows(const struct delta_target *target, struct piece *piece, const struct batch *batch,
-                               _Atomic int64_t *next_identity) {
+struct batch *delta_target_admit_rows(const struct delta_target *target, enum row_kind kind, struct piece *piece,
+                                      const struct batch *batch, _Atomic int64_t *next_identity) {
     const struct batch *fitted = fit_or_reject(target->fit, piece, guard_filter(&target->guard, piece, batch));
     struct batch *rows = lake_conform(piece->arena, fitted, target->layout->type);
     struct eval eval = op_eval(piece, rows);
-    row_rules_apply(target->rules, ROWS_APPENDED, &eval, rows, next_identity);
+    row_rules_apply(target->rules, kind, &eval, rows, next_identity);
     if (eval.failures)
         FOR_EACH_ROW (row, fitted->selection)
             if (eval.failures[row]) piece_reject_row(piece, batch, row, REJECT_SINK, eval.failures[row]);
-    return lake_encode(target->layout, piece->arena, piece, rows, rows->selection);
+    return rows;
 }
 
-void *delta_target_encode_changes(const struct delta_target *target, const struct merge *merge, struct piece *piece,
-                                  const struct batch *batch) {
+struct batch *delta_target_admit_changes(const struct delta_target *target, const struct merge *merge,
+                                         struct piece *piece, const struct batch *batch) {
     struct batch *changes = merge_changes_of(merge, piece, batch);
     if (target->fit) {
         const char **faults;
@@ -86,6 +85,5 @@ void *delta_target_encode_changes(const struct delta_target *target, const struc
         fit_reject(piece, batch, faults);
     }
     merge_admit(&target->merge->shape, target->layout->schema, target->rules, piece, batch, changes);
-    /* A rule may refuse a change only when it meets the stored row, and its reject needs an origin then. */
-    return row_record_make(piece->arena, changes, lake_has_rules(&target->layout->schema->rules));
+    return changes;
 }

@@ -28,8 +28,9 @@ struct delta_target {
 bool delta_target_fit(struct delta_target *target, const struct delta_rows *rows, const struct delta_snapshot *snapshot,
                       struct error *err);
 
-/* For `encode`. Each rejects the rows that the table cannot take. The first gives a lake_part, the second a record. */
-void *delta_target_encode_rows(const struct delta_target *target, struct piece *piece, const struct batch *batch,
-                               _Atomic int64_t *next_identity);
-void *delta_target_encode_changes(const struct delta_target *target, const struct merge *merge, struct piece *piece,
-                                  const struct batch *batch);
+/* For `encode`. Each rejects the rows that the table cannot take, and gives the others as it will take them. */
+struct batch *delta_target_admit_rows(const struct delta_target *target, enum row_kind kind, struct piece *piece,
+                                      const struct batch *batch, _Atomic int64_t *next_identity);
+/* As merge_changes_of. `merge` is the sink's own. */
+struct batch *delta_target_admit_changes(const struct delta_target *target, const struct merge *merge,
+                                         struct piece *piece, const struct batch *batch);
