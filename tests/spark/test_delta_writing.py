@@ -233,9 +233,7 @@ def interpreted(spark):
         spark.conf.unset(name)
 
 
-@pytest.mark.parametrize(
-    "feature", [*FEATURES.values(), pytest.param(TOGETHER, marks=pytest.mark.sample)], ids=[*FEATURES, "all together"]
-)
+@pytest.mark.parametrize("feature", [*FEATURES.values(), TOGETHER], ids=[*FEATURES, "all together"])
 def test_spark_finds_the_table_that_it_would_have_written(spark, ws, feature):
     rng = random.Random(1)
     twins = Twins(spark, ws, feature)
