@@ -177,8 +177,7 @@ static void on_wakeup(evutil_socket_t fd, short what, void *context) {
     if (service->saw_end && !service_is_alive(service)) {
         if (!is_finite(supervisor) && outcome(supervisor) != EXIT_OK)
             log_message(REPORT_ERROR, NULL,
-                        "no pipeline is left running or paused, so weir exits and `weir resume` cannot reach it; start "
-                        "it again");
+                        "no pipeline is left running or paused, so weir exits; start it again once they are put right");
         event_base_loopbreak(supervisor->base);
     }
     service->saw_end = false;

@@ -29,4 +29,4 @@ def test_a_resume_that_the_table_refuses_leaves_the_pipeline_paused(ws):
     assert "delta.appendOnly" in ws.weir("resume", "pipeline", "--state-dir", "state", status=78).log
     assert "paused" in ws.weir("status", "--state-dir", "state", status=None).stdout
     daemon.stop()
-    assert "weir exits and `weir resume` cannot reach it" in ws.start().wait(1).log
+    assert "no pipeline is left running or paused, so weir exits" in ws.start().wait(1).log

@@ -137,4 +137,4 @@ def test_priorities_only_when_standard_error_is_the_journal(ws, is_journal):
         done = subprocess.run([WEIR, "run", "pipeline.yaml"], cwd=ws.path, env=env, stderr=journal, check=False)
     assert done.returncode == 78
     prefixes = [line[:3] for line in (ws / "journal").read_text().splitlines() if line.startswith("<")]
-    assert prefixes == (["<6>", "<3>", "<3>", "<3>", "<3>"] if is_journal else [])
+    assert prefixes == (["<6>"] + ["<3>"] * 5 if is_journal else [])
