@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from delta_tables import actions, add_batch, commit, delta_pipeline, duck, live_files, table_rows
+from delta_tables import actions, add_batch, commit, delta_pipeline, duck, live_files, query, table_rows
 from deltalake import DeltaTable
 from test_delta_merge import delete_by_vector
 
@@ -143,3 +143,23 @@ def test_a_merge_finds_its_rows_in_every_part_of_a_file_and_adds_theirs_to_it(ws
     assert group_sizes(file) == [19_976, 9998, 25]
     want = [found | {"v": 1 + (found["id"] in keys)} for found in without(table, [3]).to_pylist()]
     assert table_rows(out) == want
+
+
+@pytest.mark.parametrize("kind", [pa.int32(), pa.int64()], ids=str)
+def test_a_merge_finds_its_keys_in_the_pages_that_the_index_leaves(ws, kind):
+    """Most keys rise through the file, but some pages have only nulls, and one has a key from elsewhere."""
+    keys = [None if 700 <= row < 1000 else row - 2000 for row in range(4000)]
+    keys[150], keys[3500] = keys[3500], keys[150]
+    table = pa.table({"id": pa.array(keys, kind), "v": [0] * len(keys)})
+    out = create(ws, table, write_page_index=True, row_group_size=1500, data_page_size=1, write_batch_size=100)
+    ws.pipeline(delta_pipeline("id INT, v BIGINT", merge={"key": "id"}))
+    for number, changed in enumerate(
+        [[-2000], [-1901, -1900], [-1000], [-501, -500], [-1, 0], [1500], [-1850], [1999, 2000]], 1
+    ):
+        add_batch(ws, [{"id": key, "v": number} for key in changed])
+        found = query(
+            out, "SELECT id, v FROM t WHERE v > 0 OR id IN (SELECT id FROM t GROUP BY id HAVING count(id) > 1)"
+        )
+        assert sorted(zip(*found.to_pydict().values())) == [(key, number) for key in changed]
+        ws.weir("delta", "restore", "out", "--to", "1")
+    assert query(out).num_rows == len(keys)

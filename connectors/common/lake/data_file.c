@@ -83,6 +83,14 @@ const struct parquet_reader *lake_data_start_thinning(struct lake_data *data, st
     return lake_data_start(data, LAKE_ALL_IMAGES, NULL, err) ? data->parquet.reader : NULL;
 }
 
+bool lake_data_start_search(struct lake_data *data, struct number_range range, struct row_span *span,
+                            struct error *err) {
+    data->parquet.keeps_statistics = true;
+    return lake_data_start(data, LAKE_ALL_IMAGES, NULL, err) &&
+           (parquet_span_of(data->parquet.reader, range.column, range.least, range.greatest, span, err) ||
+            stored_parquet_blame(&data->parquet, err));
+}
+
 void lake_data_close(struct lake_data *data) {
     if (!data) return;
     stored_parquet_close(&data->parquet);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "connectors/common/formats/parquet/reader.h"
+#include "connectors/common/formats/parquet/row_span.h"
 #include "connectors/common/lake/table.h"
 #include "core/time/time_zone.h"
 
@@ -32,6 +32,15 @@ bool lake_data_start(struct lake_data *data, enum lake_images images, const stru
                      struct error *err);
 /* In place of that: the reader of its own columns, for parquet_thin. NULL on failure. */
 const struct parquet_reader *lake_data_start_thinning(struct lake_data *data, struct error *err);
+/* Whole numbers of one column. */
+struct number_range {
+    size_t column;
+    int64_t least, greatest;
+};
+
+/* In place of lake_data_start. Outside `*span`, no row has such a number. */
+bool lake_data_start_search(struct lake_data *data, struct number_range range, struct row_span *span,
+                            struct error *err);
 /* Once no decode is under way. Batches stay valid. */
 void lake_data_close(struct lake_data *data);
 

@@ -95,6 +95,9 @@ static bool search_part(void *parts, size_t index, struct lake_files *out, struc
 bool merge_search_files(struct round_job *job, struct merge_file *files, size_t file_count, struct error *err) {
     struct pool *pool = job->table->context->pool;
     struct lake_reading reading = search_reading(job);
+    const struct number_range keys = {job->table->shape.key[0], job->least_key, job->greatest_key};
+    bool is_number =
+        type_is_integer(reading.schema->type->fields[keys.column].type) && reading.schema->in_files[keys.column];
     int64_t bytes = 0;
     for (size_t i = 0; i < file_count; i++) bytes = saturating_add(bytes, MAX(files[i].base.file.size, 0));
     int64_t part_bytes = MAX(bytes / pool_threads(pool), LEAST_PART_BYTES);
@@ -103,7 +106,8 @@ bool merge_search_files(struct round_job *job, struct merge_file *files, size_t 
     for (size_t i = 0; i < file_count; i++) {
         size_t shares = (size_t)MAX(1, saturating_add(files[i].base.file.size, part_bytes / 2) / part_bytes);
         for (size_t share = 0; share < shares; share++)
-            ARENA_PUSH(job->arena, parts, count, (struct part){&reading, &files[i], {NULL, share, shares}, {job}});
+            ARENA_PUSH(job->arena, parts, count,
+                       (struct part){&reading, &files[i], {NULL, share, shares, is_number ? &keys : NULL}, {job}});
     }
     bool searched = lake_run_tasks(pool, count, search_part, parts, NULL, err);
     for (size_t i = 0; i < count; i++) {

@@ -97,9 +97,15 @@ static bool visit_stretch(struct lake_data *data, struct parquet_row_range *stre
 static bool visit_stretches(struct lake_data *data, struct lake_visit *which, const struct cancel *stopping,
                             lake_rows_visitor *visit, void *context, struct error *err) {
     AUTO_ARENA struct arena *arena = arena_new();
+    struct row_span span = {0, INT64_MAX};
+    if (which->range ? !lake_data_start_search(data, *which->range, &span, err)
+                     : !lake_data_start(data, LAKE_ALL_IMAGES, NULL, err))
+        return false;
     which->file_rows = lake_data_row_count(data);
-    int64_t share = which->file_rows / (int64_t)MAX(which->part_count, 1), first = share * (int64_t)which->part;
-    int64_t end = which->part + 1 < which->part_count ? first + share : which->file_rows;
+    span.end = MIN(span.end, which->file_rows);
+    int64_t share = MAX(span.end - span.first, 0) / (int64_t)MAX(which->part_count, 1),
+            first = span.first + share * (int64_t)which->part;
+    int64_t end = which->part + 1 < which->part_count ? first + share : span.end;
     for (struct parquet_row_range stretch = {.first_row = first};; arena_reset(arena)) {
         if (!parquet_next_part(&stretch)) {
             int64_t next = which->marks ? row_marks_next(which->marks, stretch.first_row) : stretch.first_row;
@@ -115,8 +121,7 @@ static bool visit_stretches(struct lake_data *data, struct lake_visit *which, co
 bool lake_visit_some(const struct lake_reading *reading, const struct lake_file *file, struct lake_visit *which,
                      lake_rows_visitor *visit, void *context, struct error *err) {
     struct lake_data *data = lake_data_fetch(reading, file, err);
-    bool visited = data && lake_data_start(data, LAKE_ALL_IMAGES, NULL, err) &&
-                   visit_stretches(data, which, reading->stopping, visit, context, err);
+    bool visited = data && visit_stretches(data, which, reading->stopping, visit, context, err);
     lake_data_close(data);
     return visited || lake_fail_to_read(err);
 }

@@ -42,9 +42,10 @@ bool lake_visit_rows(const struct lake_reading *reading, const struct lake_file 
 
 /* Which rows of a file a visit is for. Zeroed, all of them. */
 struct lake_visit {
-    const struct row_marks *marks; /* Optional: it may leave out rows that are not marked. */
-    size_t part, part_count;       /* Optional: one of so many equal ranges, which together give each row once. */
-    int64_t file_rows;             /* Set by the visit: how many the file has, with the deleted ones. */
+    const struct row_marks *marks;    /* Optional: it may leave out rows that are not marked. */
+    size_t part, part_count;          /* Optional: one of so many equal ranges, which together give each row once. */
+    const struct number_range *range; /* Optional: it may leave out rows whose number is outside. */
+    int64_t file_rows;                /* Set by the visit: how many the file has, with the deleted ones. */
 };
 
 bool lake_visit_some(const struct lake_reading *reading, const struct lake_file *file, struct lake_visit *which,

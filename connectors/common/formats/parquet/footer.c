@@ -134,6 +134,9 @@ static struct chunk_metadata read_chunk(struct parser *parser) {
         if (field.id == 1 && thrift_binary(in, field.type).length)
             parser->refusal = "its columns are in other files, which weir does not follow";
         if (field.id == 8) parser->refusal = ENCRYPTED;
+        if (!chunk.statistics || field.id < 4 || field.id > 7) continue;
+        struct index_place *place = field.id < 6 ? &chunk.statistics->offset_index : &chunk.statistics->column_index;
+        *(field.id % 2 ? &place->length : &place->offset) = thrift_i64(in, field.type);
     }
     if ((chunk.start | chunk.size | chunk.unpacked_size | chunk.levels) < 0 ||
         chunk.size > parser->data_end - chunk.start)
@@ -146,7 +149,7 @@ static struct group_metadata read_group(struct parser *parser) {
     struct group_metadata group = {.rows = -1};
     THRIFT_FIELDS(field, in, THRIFT_STRUCT) {
         if (field.id == 1) {
-            group.chunk_count = thrift_structs(in, field.type);
+            group.chunk_count = thrift_list(in, field.type, THRIFT_STRUCT);
             if (group.chunk_count > wire_left(in) / LEAST_CHUNK_SIZE) group.chunk_count = wire_fail(in);
             group.chunks = arena_alloc(parser->arena, group.chunk_count * sizeof *group.chunks);
             for (size_t i = 0; i < group.chunk_count && !in->bad; i++) group.chunks[i] = read_chunk(parser);
@@ -176,7 +179,7 @@ static bool read_metadata(struct parser *parser) {
         has_groups |= field.id == 4;
         if (field.id == 8) parser->refusal = ENCRYPTED;
         if (field.id != 2 && field.id != 4 && field.id != 5) continue;
-        for (size_t left = thrift_structs(in, field.type); left && !in->bad; left--) {
+        for (size_t left = thrift_list(in, field.type, THRIFT_STRUCT); left && !in->bad; left--) {
             if (field.id == 4)
                 ARENA_PUSH(parser->arena, footer->groups, footer->group_count, read_group(parser));
             else if (field.id == 5)

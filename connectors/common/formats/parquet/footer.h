@@ -34,16 +34,21 @@ struct shape {
 
 static inline bool shape_is_leaf(const struct shape *shape) { return shape->kind == TYPE_VOID; }
 
+struct index_place {
+    int64_t offset, length; /* Unchecked; 0 when absent. */
+};
+
 struct chunk_statistics {
     struct str min, max; /* PLAIN, without the length of a string. `data` is NULL for one that is absent. */
     bool min_is_loose, max_is_loose, has_nulls;
+    struct index_place column_index, offset_index; /* Of its pages' bounds, and their first rows. */
 };
 
 struct chunk_metadata {
     int physical, codec;
     int64_t start, size, unpacked_size, levels;
-    int64_t nulls;                             /* By its statistics; 0 without them. */
-    const struct chunk_statistics *statistics; /* NULL without them, or unless the input keeps them. */
+    int64_t nulls;                       /* By its statistics; 0 without them. */
+    struct chunk_statistics *statistics; /* NULL without them, or unless the input keeps them. */
 };
 
 struct group_metadata {

@@ -19,7 +19,7 @@ struct parquet_input {
     const char *name;             /* For origins. It must outlive the batches. */
     const struct time_zone *zone; /* For a file in Spark's legacy calendar that names none. */
     const char *spill_beside;     /* The checkpoint. Outside a pipeline it is NULL, and nothing is spilled. */
-    bool keeps_statistics;        /* Of the column chunks, for thinning.h. */
+    bool keeps_statistics;        /* Of the column chunks, for thinning.h and row_span.h. */
 };
 
 struct parquet_reader;

@@ -37,10 +37,10 @@ static size_t list_header(struct wire *in, enum thrift_type *element) {
     return count <= wire_left(in) ? count : wire_fail(in);
 }
 
-size_t thrift_structs(struct wire *in, enum thrift_type type) {
+size_t thrift_list(struct wire *in, enum thrift_type type, enum thrift_type wanted) {
     enum thrift_type element;
     size_t count = list_header(in, &element);
-    return type == THRIFT_LIST && (element == THRIFT_STRUCT || !count) ? count : wire_fail(in);
+    return type == THRIFT_LIST && (element == wanted || !count) ? count : wire_fail(in);
 }
 
 /* A boolean is part of its field's header, but a byte of its own in a container. */

@@ -35,8 +35,8 @@ bool thrift_next(struct wire *in, enum thrift_type outer, struct thrift_field *f
 int64_t thrift_i64(struct wire *in, enum thrift_type type);
 int32_t thrift_i32(struct wire *in, enum thrift_type type);
 struct str thrift_binary(struct wire *in, enum thrift_type type);
-/* The length of a list of structs, which is no more than the bytes that are left. */
-size_t thrift_structs(struct wire *in, enum thrift_type type);
+/* The length of a list of `wanted`, which is no more than the bytes that are left. */
+size_t thrift_list(struct wire *in, enum thrift_type type, enum thrift_type wanted);
 
 /* Zeroed but for `out`, it is inside a struct that has no field yet. An `id` of 0 writes an element of a list. */
 struct thrift_writer {
