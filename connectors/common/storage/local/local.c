@@ -2,9 +2,9 @@
 #include "connectors/common/storage/store.h"
 
 #include "config/path.h"
+#include "connectors/common/storage/local/early_sync.h"
 #include "core/base/memory.h"
 #include "core/base/name_index.h"
-#include "core/os/background.h"
 #include "core/os/clock.h"
 #include "core/os/fs.h"
 
@@ -19,8 +19,6 @@
 #define NAMES_PER_PAGE 64
 /* The disk starts on each stretch this long while a staged file is still written, which keeps its fsync short. */
 #define WRITE_BACK_SIZE ((size_t)4 << 20)
-#define EARLY_SYNC_SIZE ((size_t)2 << 20)
-#define MOST_EARLY_SYNCS 4
 
 struct local_storage {
     struct storage base;
@@ -198,14 +196,6 @@ static void local_file_close(struct storage_file *file) { close(file->fd); }
 
 /* Writing */
 
-/* Has the device store what a large file holds so far, while the rest is still computed. */
-struct early_sync {
-    struct background_call call;
-    const char *path;
-    bool has_failed; /* A later fsync would not report that again. */
-    struct error failure;
-};
-
 struct local_upload {
     struct storage_upload base;
     enum upload_mode mode;
@@ -214,8 +204,7 @@ struct local_upload {
     char *temporary;    /* Where the bytes go: `path` itself, unless the upload is atomic. */
     size_t dirty_bytes; /* Written since write-back was last started. */
     bool created, finished;
-    struct early_sync *early; /* NULL while the file is small. */
-    size_t unsynced_bytes;
+    struct early_sync early;
 };
 
 static struct local_storage *local_of(struct local_upload *upload) {
@@ -266,30 +255,6 @@ static void start_write_back(struct local_upload *upload) {
     upload->dirty_bytes = 0;
 }
 
-static void sync_early(struct background_call *call) {
-    struct early_sync *early = (struct early_sync *)call;
-    int fd = open(early->path, O_WRONLY | O_CLOEXEC);
-    if (fd >= 0 && !fs_finish(&fd, early->path, &early->failure)) early->has_failed = true;
-}
-
-static void start_early_sync(struct local_upload *upload) {
-    static struct background_group syncs = {MOST_EARLY_SYNCS};
-    if (!upload->early) {
-        upload->early = mem_alloc(sizeof *upload->early);
-        *upload->early = (struct early_sync){{sync_early, &syncs}, upload->temporary};
-    }
-    if (!background_await(&upload->early->call, NULL, 0)) return;
-    upload->unsynced_bytes = 0;
-    background_start(&upload->early->call, false);
-}
-
-static bool end_early_sync(struct local_upload *upload, struct error *err) {
-    if (!upload->early) return true;
-    background_withdraw(&upload->early->call);
-    if (upload->early->has_failed) *err = upload->early->failure;
-    return !upload->early->has_failed;
-}
-
 static bool local_upload_append(struct storage_upload *base, struct str bytes, struct error *err) {
     struct local_upload *upload = (struct local_upload *)base;
     if (!open_temporary(upload, err) || !fs_write(upload->fd, bytes.data, bytes.length, upload->temporary, err))
@@ -297,8 +262,7 @@ static bool local_upload_append(struct storage_upload *base, struct str bytes, s
     upload->dirty_bytes += bytes.length;
     if (upload->mode == UPLOAD_STAGED && upload->dirty_bytes < WRITE_BACK_SIZE) return true;
     start_write_back(upload);
-    upload->unsynced_bytes += bytes.length;
-    if (upload->mode != UPLOAD_STAGED && upload->unsynced_bytes >= EARLY_SYNC_SIZE) start_early_sync(upload);
+    if (upload->mode != UPLOAD_STAGED) early_sync_note(&upload->early, upload->temporary, bytes.length);
     return upload->mode == UPLOAD_STAGED || close_temporary(upload, err);
 }
 
@@ -314,7 +278,7 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
             continue;
         }
         if (cancel_is_set(upload->base.storage->stopping)) return error_cancelled(err);
-        if (!fs_finish(&upload->fd, upload->temporary, err) || !end_early_sync(upload, err)) return false;
+        if (!fs_finish(&upload->fd, upload->temporary, err) || !early_sync_end(&upload->early, err)) return false;
         if (upload->mode == UPLOAD_ATOMIC && !fs_rename(upload->temporary, upload->path, err)) return false;
         upload->finished = true;
         name_index_add(&folders, str_of(upload->folder));
@@ -327,8 +291,7 @@ static bool local_upload_finish(struct storage_upload *const *uploads, size_t co
 static void local_upload_free(struct storage_upload *base) {
     struct local_upload *upload = (struct local_upload *)base;
     struct error ignored;
-    end_early_sync(upload, &ignored);
-    mem_free(upload->early);
+    early_sync_end(&upload->early, &ignored);
     close_temporary(upload, &ignored);
     if (upload->created && !upload->finished && upload->mode != UPLOAD_STAGED) (void)unlink(upload->temporary);
     mem_free(upload->path);
