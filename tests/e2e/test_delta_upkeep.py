@@ -248,7 +248,7 @@ def test_history(ws):
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
-        ([], 2, "say what to do: delete, "),
+        ([], 2, "say what to do: alter, delete, "),
         (["vacum", "out"], 2, "did you mean 'vacuum'"),
         (["vacuum"], 2, "vacuum takes one table"),
         (["optimize", "out", "--dry-run"], 2, "optimize takes no --dry-run"),
