@@ -74,7 +74,12 @@ CC := clang
 MODE_FLAGS := -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 else
 OUT := build/$(MODE)
-MODE_FLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DWEIR_TEST_BUILD
+# The tests start weir thousands of times, and relocating UBSan's messages took much of each start. To get a message in
+# place of the trap, build with CFLAGS=-fno-sanitize-undefined-trap-on-error.
+MODE_FLAGS := -O1 -g1 -fsanitize=address,undefined -fsanitize-undefined-trap-on-error -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer -DWEIR_TEST_BUILD
+MODE_LDFLAGS := -no-pie
+MODE_OBJECTS := $(OUT)/obj/tests/sanitizers/options.o
 endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wundef \
@@ -126,16 +131,17 @@ $(OUT)/obj/daemon/main.o: private ALL_CFLAGS += -DWEIR_COMMIT='"$(shell cat $(OU
 # START_TEST defines a static variable, which is unused unless add_tests registers the test.
 $(OUT)/obj/tests/unit/%.o: private ALL_CFLAGS += -Werror=unused-variable
 
-$(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tests/unit/main.o $(OUT)/libweir.a
+$(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tests/unit/main.o $(MODE_OBJECTS) $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK) $(shell pkg-config --libs check)
 
-$(OUT)/tools/%: $(OUT)/obj/tests/tools/%.o $(OUT)/libweir.a
+$(OUT)/tools/%: $(OUT)/obj/tests/tools/%.o $(MODE_OBJECTS) $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK)
 
 # A weir whose list of steps is this test's own.
-$(OUT)/tools/weir_with_timers: $(OUT)/obj/tests/tools/weir_with_timers.o $(OUT)/obj/daemon/main.o $(OUT)/libweir.a
+$(OUT)/tools/weir_with_timers: $(OUT)/obj/tests/tools/weir_with_timers.o $(OUT)/obj/daemon/main.o $(MODE_OBJECTS) \
+	$(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(LINK)
 
