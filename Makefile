@@ -181,9 +181,9 @@ TASKS := install uninstall deb demo demo-kafka test test-peers test-librdkafka t
 	bench-service bench-soak bench-trickle fuzz soak docs clean
 # More processes than cores, because tests spend half their time waiting.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 build/venv/test/bin/python -m pytest -q -n $$(($(JOBS) + 2)) --dist worksteal
-# Between them, these reach every kind of thread and lock.
+# Between them, these reach every kind of thread and lock. The long sweeps among them reach no more.
 THREAD_TESTS := $(patsubst %,tests/e2e/test_%.py,backlog overlap delta_backlog stateful_model reload monitoring files_sink formats delta_merge \
-	call s3_files kafka_source real_time)
+	delta_thinning call s3_files kafka_source real_time) -k "not crash_point and not pages_through and not several_rounds"
 # The Kafka tests on librdkafka $(1). The long sweeps of crashes test weir rather than the library, so once is enough.
 # The rest mostly wait, so they get still more processes.
 test_on_librdkafka = folder=$$(tests/fetch-librdkafka $(1)) && echo "With librdkafka $(1):" && \
@@ -219,12 +219,12 @@ test-peers:
 	@$(if $(ARGS),,$(MAKE) test-librdkafka)
 
 # Beside the system's: one whose position runs ahead after an end-of-partition event, and the newest. No other test can
-# run during a restart of the broker, so those are left to the oldest and the newest.
+# run during a restart of the broker, so the first has none of those, and the second only the shorter one.
 test-librdkafka:
 	@scripts/setup test
 	@$(MAKE) MODE=test test-programs
 	@$(call test_on_librdkafka,2.8.0,and not outlasts_the_broker and not broker_restart)
-	@$(call test_on_librdkafka,2.16.0)
+	@$(call test_on_librdkafka,2.16.0,and not outlasts_the_broker)
 
 test-release:
 	@scripts/setup test

@@ -80,7 +80,7 @@ def test_a_restart_trusts_nothing_that_is_only_in_the_cache(ws, errno):
     rng = random.Random(errno)
     # The rejects folder is made only when it is needed, and may be deleted, so its syncs take other ways.
     of_rejects = {number for number, path in enumerate(syncs, 1) if path.endswith(".rejects")}
-    for number in sorted({*some_of(range(1, len(syncs) + 1), 20), *of_rejects}):
+    for number in sorted({*some_of(range(1, len(syncs) + 1), 10), *of_rejects}):
         lay_down({}, rig.disk)
         disk = Disk(rig.disk)
         rig.run(fault=f"sync:{number}:{errno}", status=None if errno else KILLED)

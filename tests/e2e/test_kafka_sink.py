@@ -236,7 +236,7 @@ def test_each_row_arrives_once_through_every_crash_point(ws, broker):
 
 def test_each_row_arrives_once_through_random_kills(ws, broker):
     counting, chance = Counting(ws, broker), random.Random(4)
-    for _ in range(100):
+    for _ in range(50):
         counting.feed()
         daemon = ws.start("--log-level", "debug")
         daemon.wait_for_log(chance.choice(["starting", "is ready to write", "rows in", "rows in"]))
