@@ -12,7 +12,7 @@ static bool read_property(const struct delta_request *request, struct string_pai
     if (unset) return delta_property_find(request->snapshot->metadata, &property->key, request->arena, err);
     const char *equals = strchr(set, '=');
     struct str key = str_trim_blanks((struct str){set, equals ? (size_t)(equals - set) : 0});
-    if (!key.length)
+    if (!equals || !key.length)
         return error_set(err, ERR_CONFIG, "--set takes KEY=VALUE, such as 'delta.logRetentionDuration=60 days'");
     struct str value = str_trim_blanks(str_of(equals + 1));
     *property = (struct string_pair){arena_strndup(request->arena, key.data, key.length),
