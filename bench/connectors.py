@@ -24,6 +24,7 @@ from running import ROOT, Site, Spec, measure, require, wait_until
 from s3_servers import KEY_ID, SECRET, Forward, Message, Minio, Moto, Proxy, bucket_event
 
 REPEATS = 3
+MERGE_REPEATS = 9  # A merge may take under a tenth of a second, which varies much.
 MERGE_TARGET = 2  # Times delta-rs's speed.
 SCHEMA = "id BIGINT, name STRING, price DOUBLE, n BIGINT"
 COLUMNS = "id, md5(id::VARCHAR)[:20] AS name, (hash(id) % 10000) / 100 AS price"
@@ -81,7 +82,7 @@ def merge(site: Site) -> str:
         changes = write_query(site, "in/1.json", f"SELECT {COLUMNS}, 1 AS n FROM range({keys}) t(id)")
         for has_vectors in (False, True):
             ours, theirs = map(
-                statistics.median, zip(*(merge_once(site, changes, has_vectors) for _ in range(REPEATS)))
+                statistics.median, zip(*(merge_once(site, changes, has_vectors) for _ in range(MERGE_REPEATS)))
             )
             lines.append(
                 f"merging 10,000 rows into 10 million{' with deletion vectors' if has_vectors else ''}, in {layout}: "
