@@ -10,7 +10,7 @@ from test_trickle import BY_ID, feed_until_spaced
 
 TIMED = [{"set": {"ts": f"timestamp_seconds({T} + id DIV 100 * 60)"}}]
 WATERMARK = {"column": "ts", "delay": "0 seconds"}
-SHARED = {"path": "../shared"}
+BETWEEN = {"path": "../between"}
 
 
 def counts(ws, folder="out-gold"):
@@ -20,11 +20,11 @@ def counts(ws, folder="out-gold"):
 def start_with_two_writers(ws, between="files", is_indirect=False):
     """`a` is spaced and `b` is not. Both write what `gold` counts by the minute, which is an id's hundreds."""
     fleet = Fleet(ws)
-    source = SHARED | {"schema": "ts TIMESTAMP", "recursive": True}
-    fleet.define("a", TIMED, sink=BY_ID | ({} if is_indirect else SHARED))
+    source = BETWEEN | {"schema": "ts TIMESTAMP", "recursive": True}
+    fleet.define("a", TIMED, sink=BY_ID | ({} if is_indirect else BETWEEN))
     if is_indirect:
-        fleet.define("middle", source=source | {"path": "../out-a"}, sink=SHARED, trigger="10ms")
-    fleet.define("b", TIMED, sink=SHARED, trigger="10ms")
+        fleet.define("middle", source=source | {"path": "../out-a"}, sink=BETWEEN, trigger="10ms")
+    fleet.define("b", TIMED, sink=BETWEEN, trigger="10ms")
     gold = copy_pipeline("", COUNT, source | {"watermark": WATERMARK}, {"path": "../out-gold"}, trigger="10ms")
     if between == "delta":
         lake = {"type": "delta", "from": "result", "path": "../lake", **BY_ID}
